@@ -1,0 +1,1 @@
+"""Models behind one interface, with the cache and the budget's ledger."""

@@ -1,0 +1,93 @@
+"""The interface that every model sits behind."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from typing import Literal, TypeVar
+
+from ape.core.errors import InputError
+from ape.core.replies import Failure, Generation, Likelihood
+from ape.core.requests import (
+    Decoding,
+    GenerateRequest,
+    InfillRequest,
+    Message,
+    PromptText,
+    ScoreRequest,
+    as_text,
+)
+
+Feature = Literal["score", "prefill", "native_infill"]
+"""Log-probabilities of given text; beginning the reply; filling a gap without being asked to."""
+
+ReplyT = TypeVar("ReplyT", Generation, Likelihood)
+OnResult = Callable[[int, ReplyT | Failure], None]
+"""Gets a request's position and its reply as soon as that is known, on the caller's thread."""
+
+_GAP = "____"
+
+
+class Backend(ABC):
+    """A model. Calls are synchronous and take a whole batch; replies keep the requests' order.
+
+    A request that fails by itself gives a `Failure`. A fault that dooms them all, such as a bad
+    key or a setting that the model cannot honour, raises. A subclass needs only `generate`.
+    """
+
+    name: str = "custom"
+    context_tokens: int | None = None
+    """The most tokens that a prompt and its reply may hold together, if known."""
+
+    @abstractmethod
+    def generate(
+        self, requests: Sequence[GenerateRequest], on_result: OnResult[Generation] | None = None
+    ) -> Sequence[Generation | Failure]: ...
+
+    def score(
+        self, requests: Sequence[ScoreRequest], on_result: OnResult[Likelihood] | None = None
+    ) -> Sequence[Likelihood | Failure]:
+        raise cannot_score(self)
+
+    def infill(
+        self, requests: Sequence[InfillRequest], on_result: OnResult[Generation] | None = None
+    ) -> Sequence[Generation | Failure]:
+        """Write the text between a prefix and a suffix. This default asks for it in a prompt."""
+        return self.generate([self._ask_for_gap(request) for request in requests], on_result)
+
+    def supports(self, feature: Feature) -> bool:
+        """Whether the model has `feature`. A server may spend one small request to find out."""
+        return False
+
+    def identity(self) -> str | None:
+        """All that can change a reply apart from the request. None keeps it out of the cache."""
+        return None
+
+    def count_tokens(self, prompt: PromptText) -> int:
+        """The prompt's length: exact on a local model, else an estimate. Makes no call."""
+        text = as_text(prompt)
+        return -(-len(text.encode()) // 4)
+
+    def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
+        """The price of one call of this size, or None if it is not known."""
+        return None
+
+    def _ask_for_gap(self, request: InfillRequest) -> GenerateRequest:
+        question = (
+            f"{request.prefix}{_GAP}{request.suffix}\n\n"
+            f"Some words are missing at {_GAP} in the text above. Work out what they were."
+        )
+        lead_in = request.prefix.rstrip().rpartition("\n")[2]
+        chat: PromptText
+        if lead_in and self.supports("prefill"):
+            chat = (Message("user", question), Message("assistant", lead_in))
+        else:
+            chat = (Message("user", f"{question} Reply with the missing words only."),)
+        settings = {field.name: getattr(request, field.name) for field in fields(Decoding)}
+        return GenerateRequest(chat, **settings)
+
+
+def cannot_score(backend: Backend) -> InputError:
+    return InputError(
+        f"{backend.name} cannot give the log-probability of a text. Score by accuracy instead "
+        "(--set scorer=accuracy), or use a local hf: model or a vLLM or SGLang server."
+    )

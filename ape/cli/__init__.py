@@ -1,0 +1,1 @@
+"""The `ape` command: parsing and printing only."""

@@ -1,0 +1,1 @@
+"""Validated settings, shared by YAML files, flags and keywords."""

@@ -1,0 +1,1 @@
+"""Value types, prompt rendering and errors. Imports nothing else of APE."""

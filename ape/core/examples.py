@@ -1,0 +1,20 @@
+"""One input with its accepted answers."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    input: str
+    output: str
+    """The answer shown in demos and scored by log-probability."""
+    accepted: tuple[str, ...] = ()
+    """Every answer that counts as right, where that is not just `output`."""
+    choices: tuple[str, ...] = ()
+    """The closed set that the answer comes from, if there is one."""
+    fields: tuple[tuple[str, str], ...] = ()
+    """The named parts of the input, for templates with several variables."""
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        return self.accepted or (self.output,)

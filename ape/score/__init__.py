@@ -1,0 +1,1 @@
+"""Turning a prompt and an example into a score."""
