@@ -17,8 +17,9 @@ from ape.core.requests import (
     as_text,
 )
 
-Feature = Literal["score", "prefill", "native_infill"]
-"""Log-probabilities of given text; beginning the reply; filling a gap without being asked to."""
+Feature = Literal["score", "prefill", "native_infill", "raw_text"]
+"""Log-probabilities of given text; beginning the reply; filling a gap without being asked to;
+reading even a chat as raw text, as a base model does."""
 
 ReplyT = TypeVar("ReplyT", Generation, Likelihood)
 OnResult = Callable[[int, ReplyT | Failure], None]
