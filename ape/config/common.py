@@ -1,0 +1,74 @@
+"""The settings that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from ape.backends.ledger import BudgetOptions
+from ape.core.options import Options
+from ape.core.prompts import Layout
+
+Texts = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
+]
+"""A list of strings, where one string counts as a list of one."""
+
+
+class RunConfig(Options):
+    model: str | None = None
+    """openai:NAME, hf:NAME_OR_FOLDER or fake:."""
+    model_options: dict[str, Any] = Field(default_factory=dict)
+    """The backend's own options, such as dtype or base_url."""
+    seed: int = 0
+    out: Path | None = None
+    """The run's folder; by default a new one under ape-runs/."""
+    cache: bool = True
+    """Reuse and keep replies in the shared cache."""
+    budget: BudgetOptions = Field(default_factory=BudgetOptions)
+
+
+class CallOptions(Options):
+    """How the model is called. Unset, it decodes greedily, with room for the longest answer."""
+
+    temperature: float | None = Field(None, ge=0)
+    top_p: float | None = Field(None, gt=0, le=1)
+    top_k: int | None = Field(None, ge=0)
+    max_tokens: int | None = Field(None, ge=1)
+    stop: Texts | None = None
+    repetition_penalty: float | None = Field(None, gt=0)
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+
+
+class LayoutOptions(Options):
+    """The fixed parts of the prompt, which the search leaves alone."""
+
+    template: str | None = None
+    """Holds {instruction}, {input} or the input columns by name, and optionally {demos}."""
+    demo: str = Layout.demo
+    """One demo: {output}, with {input} or the input columns by name."""
+    reply_start: str | None = None
+    """Begins the reply; by default "Output:" on a local model."""
+    system: str = ""
+    """A fixed system message."""
+    chat: bool = True
+    """False sends raw text instead of using the model's chat template."""
+
+
+class TaskConfig(RunConfig):
+    data: Path | None = None
+    """The file of examples."""
+    input: Texts = ()
+    """The columns that hold the input."""
+    output: str | None = None
+    """The column that holds the answer."""
+    metric: str | None = None
+    """A metric's name or module:function; by default inferred from the answers."""
+    rubric: str = ""
+    """What the judge metric should look for."""
+    judge: str | None = None
+    """The judge metric's model; by default the model under test."""
+    judge_options: dict[str, Any] = Field(default_factory=dict)
+    call: CallOptions = Field(default_factory=CallOptions)
+    layout: LayoutOptions = Field(default_factory=LayoutOptions)

@@ -1,0 +1,37 @@
+"""Small operations on the text that models write."""
+
+import re
+from itertools import pairwise
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_FENCED = re.compile(r"```(?:[\w+-]*[ \t]*\n)?(.*?)(?:```|\Z)", re.DOTALL)
+_SENTENCE_END = re.compile(
+    r"(?:(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)(?<!^\d)[.!?][\"'”’)]*(?=\s|$)|[。！？])",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def unwrap(reply: str) -> str:
+    """The reply without its reasoning block and its code fence. Unfinished reasoning is nothing."""
+    text = reply.rpartition("</think>")[2].strip()
+    if text.startswith("<think>"):
+        return ""
+    fenced = _FENCED.match(text)
+    return fenced[1].strip() if fenced else text
+
+
+def split_sentences(text: str) -> tuple[list[str], str]:
+    """The complete sentences, each with the space before it, and the unfinished rest."""
+    ends = [0, *(found.end() for found in _SENTENCE_END.finditer(text))]
+    return [text[a:b] for a, b in pairwise(ends)], text[ends[-1] :]
+
+
+def clip(text: str, limit: int) -> str:
+    """At most about `limit` characters, keeping the start and the end."""
+    half = limit // 2
+    return text if len(text) <= limit else f"{text[:half]} … {text[-half:]}"
+
+
+def printable(text: str) -> str:
+    """The text with the control characters that would drive a terminal written as escapes."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
