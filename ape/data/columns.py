@@ -1,0 +1,80 @@
+"""Which columns hold the input and the answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ape.core.errors import InputError
+
+_USUAL_PAIRS = (("input", "output"), ("question", "answer"), ("text", "label"))
+_INPUT_NAMES, _OUTPUT_NAMES = zip(*_USUAL_PAIRS, strict=True)
+_MOST_LISTED = 30
+
+
+def _key(name: object) -> str:
+    return str(name).strip().casefold()
+
+
+def list_columns(names: Sequence[str]) -> str:
+    shown = [name[:40] for name in names if name]
+    return ", ".join(shown[:_MOST_LISTED]) + (", ..." if len(shown) > _MOST_LISTED else "")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that the user named, if any."""
+
+    inputs: tuple[str, ...] = ()
+    output: str | None = None
+
+    def is_header(self, cells: Sequence[object]) -> bool:
+        """Whether a row holds the wanted names or, if there are none, a usual pair."""
+        keys = {_key(cell) for cell in cells}
+        named = {_key(name) for name in (*self.inputs, self.output) if name}
+        if named:
+            return named <= keys
+        return not keys.isdisjoint(_INPUT_NAMES) and not keys.isdisjoint(_OUTPUT_NAMES)
+
+    def choose(self, source: str, names: Sequence[str]) -> tuple[list[int], int]:
+        """The positions in `names` of the input columns and of the answer column."""
+        inputs = [_position(source, names, name, "--input") for name in self.inputs]
+        output = _position(source, names, self.output, "--output") if self.output else None
+        if output in inputs:
+            raise InputError(f'"{self.output}" is both --input and --output. Name two columns.')
+        free = [at for at, name in enumerate(names) if name and at not in (*inputs, output)]
+        usual_input, usual_output = _usual_names({_key(names[at]) for at in free})
+        if not inputs and usual_input:
+            inputs = [_position(source, names, usual_input, "--input")]
+        if output is None and usual_output:
+            output = _position(source, names, usual_output, "--output")
+        free = [at for at in free if at not in (*inputs, output)]
+        if len(free) == (not inputs) + (output is None):
+            inputs = inputs or [free[0]]
+            output = free[-1] if output is None else output
+        if not inputs or output is None:
+            raise InputError(
+                f"Cannot tell which columns of {source} to use (found: {list_columns(names)}). "
+                "Name the input with --input and the column of answers with --output."
+            )
+        return inputs, output
+
+
+def _usual_names(keys: set[str]) -> tuple[str | None, str | None]:
+    for pair in _USUAL_PAIRS:
+        if keys.issuperset(pair):
+            return pair
+    inputs, outputs = keys.intersection(_INPUT_NAMES), keys.intersection(_OUTPUT_NAMES)
+    return inputs.pop() if len(inputs) == 1 else None, outputs.pop() if len(outputs) == 1 else None
+
+
+def _position(source: str, names: Sequence[str], name: str, flag: str) -> int:
+    found = [at for at, other in enumerate(names) if _key(other) == _key(name)]
+    if len(found) > 1:
+        found = [at for at in found if names[at] == name] or found
+    if not found:
+        raise InputError(
+            f'{source} has no column "{name}" (found: {list_columns(names)}). '
+            f"Give one of these to {flag}."
+        )
+    if len(found) > 1:
+        raise InputError(f'{source} has {len(found)} columns named "{name}". Rename all but one.')
+    return found[0]

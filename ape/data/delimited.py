@@ -1,0 +1,53 @@
+"""CSV and TSV."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from ape.core.errors import InputError
+from ape.data.columns import Wanted
+from ape.data.limits import MAX_CELL_CHARS, check_rows
+from ape.data.tables import HEADER_SEARCH_ROWS, Grid, Table, find_header, from_grid
+
+_SEPARATORS = ",;\t|"
+_SAMPLE_CHARS = 2**20
+
+
+def read_delimited(name: str, text: str, wanted: Wanted) -> Table:
+    separators = "\t" + _SEPARATORS if name.lower().endswith(".tsv") else _SEPARATORS
+    separator = max(separators, key=lambda option: _fit(text[:_SAMPLE_CHARS], option, wanted))
+    return from_grid(name, "line", list(_rows(name, text, separator)), wanted)
+
+
+def _fit(sample: str, separator: str, wanted: Wanted) -> tuple[bool, float]:
+    """How well a separator explains the top of the file: known names, then even rows.
+
+    `csv.Sniffer` is misled by titles and by commas in prose, and these files are mostly prose.
+    """
+    grid: Grid = []
+    with suppress(InputError):
+        grid.extend(islice(_rows("", sample, separator), 3 * HEADER_SEARCH_ROWS))
+    start = find_header(grid, wanted)
+    if not grid or len(header := grid[start][1]) < 2:
+        return False, 0
+    even = sum(len(cells) == len(header) for _, cells in grid[start:])
+    return wanted.is_header(header), even / len(grid)
+
+
+def _rows(name: str, text: str, separator: str) -> Iterator[tuple[int, Sequence[str]]]:
+    # Strict, or a quote left open would swallow the rows after it without a word.
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for count, cells in enumerate(reader):
+            check_rows(name, count)
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{name}, line {line}: {error}. A cell that starts with a double quote must end with "
+            f"one, with any inside it doubled, and may hold {MAX_CELL_CHARS:,} characters."
+        ) from None

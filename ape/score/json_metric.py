@@ -1,0 +1,107 @@
+"""JSON answers, compared field by field."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+from ape.core.examples import Example
+from ape.core.replies import Failure
+from ape.data.limits import MAX_NESTING
+from ape.score.grading import Grade, Metric
+
+Fields = Counter[tuple[tuple[str, ...], str]]
+"""A document's leaves, each as (path, value). A list's items share a path: order is ignored."""
+
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal)
+_OPENING = re.compile(r"[{\[]")
+_MOST_ATTEMPTS = 8
+_MOST_REMARKS = 5
+
+
+class JsonMetric(Metric):
+    """The F1 score of an answer's fields, so that a wrong, missing or extra one costs a share."""
+
+    name = "json"
+
+    def grade(self, answered: Sequence[tuple[str, Example]]) -> list[Grade | Failure]:
+        return [_grade(answer, example) for answer, example in answered]
+
+    def canonical(self, answer: str, example: Example) -> str:
+        fields = _find_fields(answer)
+        return answer.strip() if fields is None else repr(sorted(fields.items()))
+
+
+def _grade(answer: str, example: Example) -> Grade:
+    found = _find_fields(answer)
+    grades = []
+    for gold in example.answers:
+        if (expected := _find_fields(gold)) is None:
+            # A plain answer among JSON ones, such as "none", is right only as it stands.
+            grades.append(Grade(float(_normal(answer) == _normal(gold))))
+        elif found is None:
+            grades.append(Grade(0.0, "The answer is not valid JSON."))
+        else:
+            score = 2 * (found & expected).total() / (found.total() + expected.total())
+            grades.append(Grade(score, _describe(found, expected)))
+    return max(grades, key=lambda grade: grade.score)
+
+
+def _find_fields(text: str) -> Fields | None:
+    """The fields of the first JSON object or array in `text`, which may sit in prose or a fence."""
+    start = 0
+    for _ in range(_MOST_ATTEMPTS):
+        if not (opening := _OPENING.search(text, start)):
+            break
+        try:
+            return Counter(_leaves(_DECODER.raw_decode(text, opening.start())[0], ()))
+        except json.JSONDecodeError as error:
+            start = max(error.pos, opening.end())
+        except (RecursionError, ArithmeticError):
+            break
+    return None
+
+
+def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+    if len(path) > MAX_NESTING:
+        raise RecursionError
+    if value and isinstance(value, dict):
+        for key, item in value.items():
+            yield from _leaves(item, (*path, key))
+    elif value and isinstance(value, list):
+        for item in value:
+            if isinstance(item, dict | list):
+                # A record in a list counts whole, or values swapped between records would pass.
+                parts = sorted(_leaves(item, (*path, "[]")))
+                yield (
+                    (*path, "[]"),
+                    ", ".join(f"{'.'.join(p[len(path) + 1 :])}={v}" for p, v in parts),
+                )
+            else:
+                yield from _leaves(item, (*path, "[]"))
+    elif isinstance(value, Decimal):
+        digits = str(value)
+        yield (
+            path,
+            digits.rstrip("0").rstrip(".") if "." in digits and "E" not in digits else digits,
+        )
+    else:
+        yield (
+            path,
+            json.dumps(_normal(value) if isinstance(value, str) else value, ensure_ascii=False),
+        )
+
+
+def _normal(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _describe(found: Fields, expected: Fields) -> str:
+    missed, extra = expected - found, found - expected
+    missed_paths = {path for path, _ in missed}
+    remarks = [f"{'.'.join(path)} should hold {value}" for path, value in missed]
+    remarks += [f"{'.'.join(p)} should not hold {v}" for p, v in extra if p not in missed_paths]
+    return "; ".join(islice(remarks, _MOST_REMARKS))
