@@ -13,17 +13,16 @@ def read_object(name: str, source: Any, wanted: Wanted) -> Table:
     return from_items(name, "item", enumerate(_items(name, source, wanted), 1), wanted)
 
 
-def _items(name: str, source: Any, wanted: Wanted) -> Iterable[Any]:
+def _items(name: str, source: Any, wanted: Wanted) -> Any:
     # Recognised by their methods, so that none of these libraries is imported or required.
     if hasattr(source, "iloc") and hasattr(source, "columns"):  # pandas
         if not source.columns.is_unique:
             raise InputError("The DataFrame has two columns of one name. Rename one.")
-        records: list[Any] = source.astype(object).where(source.notna(), None).to_dict("records")
-        return records
+        return source.astype(object).where(source.notna(), None).to_dict("records")
     if hasattr(source, "iter_rows"):  # Polars
-        return iter(source.iter_rows(named=True))
+        return source.iter_rows(named=True)
     if hasattr(source, "to_pylist"):  # Arrow
-        return iter(source.to_pylist())
+        return source.to_pylist()
     if getattr(source, "features", None):  # Hugging Face datasets
         return (_name_labels(record, source.features) for record in source)
     if isinstance(source, Mapping):

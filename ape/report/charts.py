@@ -132,7 +132,7 @@ def _new_chart(kind: str, axes: Axes, colours: Sequence[str], *, legend: bool) -
 
 def _render(chart: Any, axes: Axes) -> str:
     """The SVG without pygal's script, and without the date and random id that vary by run."""
-    chart.uuid = derive_seed(repr(axes), *chart.style.colors)
+    chart.uuid = derive_seed(repr(axes), *chart.config.style.colors)
     ElementTree.register_namespace("", _SVG)
     svg = ElementTree.fromstring(chart.render())
     for parent in svg.iter():
@@ -142,9 +142,8 @@ def _render(chart: Any, axes: Axes) -> str:
     for tip in svg.findall(".//{*}desc[@class='label']"):
         tip.tag = f"{{{_SVG}}}title"  # Which a browser shows on hover by itself.
     for layer in svg.findall(".//{*}g[@class='series serie-0 color-0']/.."):
-        layer[:] = sorted(
-            layer[::-1], key=lambda g: "series" in g.get("class", "")
-        )  # First on top.
+        drawn = [group for group in layer if "series" in group.get("class", "")]
+        layer[:] = [group for group in layer if group not in drawn] + drawn[::-1]  # First on top.
     return ElementTree.tostring(svg, encoding="unicode")
 
 
