@@ -1,0 +1,207 @@
+"""What every command needs around its work: a folder, a ledger, and metered, cached models."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ape.backends.base import Backend, OnResult, ReplyT
+from ape.backends.cache import CachedBackend
+from ape.backends.function import FunctionBackend
+from ape.backends.ledger import Ledger
+from ape.backends.loading import load_backend
+from ape.backends.metering import RunServices, metered
+from ape.backends.store import STORE_NAME, ReplyStore, shared_store_path, store_files
+from ape.backends.wrapper import Call, RequestT, Wrapper
+from ape.config.common import RunConfig
+from ape.core.errors import InputError, RunError
+from ape.core.events import Event, OnEvent, ignore_event
+from ape.runs import RunFolder, claim_folder, plain
+
+DEFAULT_CAP_USD = 2.0
+
+Model = str | Backend | Callable[[str], str]
+
+
+class Run:
+    """An open run. Get one from `open_run`."""
+
+    def __init__(self, services: RunServices, folder: RunFolder | None) -> None:
+        self.ledger = services.ledger
+        self._services, self._folder = services, folder
+        self._user_caps = self.ledger.caps
+        self._backends: dict[tuple[str | int, str], CachedBackend] = {}
+        self._objects: list[Model] = []
+
+    @property
+    def folder(self) -> Path | None:
+        return None if self._folder is None else self._folder.path
+
+    @property
+    def cached_calls(self) -> int:
+        return sum(backend.cached_calls for backend in self._backends.values())
+
+    @property
+    def paid_calls(self) -> int:
+        """The replies that this start of the run got from its models."""
+        return sum(backend.paid_calls for backend in self._backends.values())
+
+    @property
+    def failed_calls(self) -> int:
+        """The requests that were sent and never got a usable reply."""
+        return sum(backend.failed_calls for backend in self._backends.values())
+
+    def backend(self, model: Model, options: Mapping[str, Any] | None = None) -> Backend:
+        """The model, metered and cached. The same model and options give the same object."""
+        options = options or {}
+        key = (
+            model if isinstance(model, str) else id(model),
+            json.dumps(plain(options), sort_keys=True),
+        )
+        if key not in self._backends:
+            self._objects.append(model)  # Keeps its id from passing to another object.
+            self._backends[key] = self._wrap(_load(model, options))
+        return self._backends[key]
+
+    def write_json(self, name: str, value: object) -> None:
+        if self._folder is not None:
+            self._folder.write_json(name, value)
+
+    def write_text(self, name: str, text: str) -> None:
+        if self._folder is not None:
+            self._folder.write_text(name, text)
+
+    def _wrap(self, bare: Backend) -> CachedBackend:
+        self._cap_dollars(bare)
+        backend = metered(bare, self._services)
+        if self._services.dry:
+            backend = _Grounded(backend)
+        if self._folder is not None and backend.identity() is None:
+            self._folder.mark(replies_kept=False)
+        return CachedBackend(backend, self._services.store)
+
+    def _cap_dollars(self, backend: Backend) -> None:
+        price = backend.cost_usd(1000, 1000)
+        if price is None and self._user_caps.usd is not None:
+            raise InputError(
+                f"{backend.name} has no known price, so a dollar cap cannot hold it. Cap calls or "
+                "tokens instead, or give its price in dollars per million tokens: "
+                "--set model_options.price.input=0.1 --set model_options.price.output=0.5 "
+                "(for a Backend of your own, define cost_usd)."
+            )
+        if price and self.ledger.caps.usd is None:
+            self.ledger.caps = self.ledger.caps.model_copy(update={"usd": DEFAULT_CAP_USD})
+            note = f"Spend is capped at ${DEFAULT_CAP_USD:.2f}. Set another cap with --budget-usd."
+            self._services.on_event(Event("note", note))
+
+
+@contextmanager
+def open_run(
+    kind: str,
+    config: RunConfig,
+    inputs: object = None,
+    *,
+    on_event: OnEvent | None = None,
+    dry: bool = False,
+) -> Iterator[Run]:
+    """Start a run, or resume the one with the same kind, settings and `inputs`.
+
+    Leaving the block without an error finishes it. A `dry` run writes nothing and calls no model.
+    """
+    on_event = on_event or ignore_event
+    if dry:
+        yield Run(RunServices(Ledger(config.budget), None, on_event, dry=True), None)
+        return
+
+    settings = _without_secrets(plain(config))
+    folder = claim_folder(kind, _fingerprint(kind, settings, inputs), config.out)
+    own_store, ledger_path = folder.path / STORE_NAME, folder.path / "ledger.json"
+    run = None
+    try:
+        with (
+            closing(_open_ledger(folder, ledger_path, config, on_event)) as ledger,
+            closing(ReplyStore(shared_store_path() if config.cache else own_store)) as store,
+        ):
+            folder.write_json("config.json", settings)
+            run = Run(RunServices(ledger, store, on_event), folder)
+            yield run
+        folder.mark(finished=True, **({} if config.cache else {"replies_kept": False}))
+        for path in store_files(own_store):
+            path.unlink()
+    except BaseException as error:
+        if folder.earlier is None and _never_began(run, error):
+            folder.discard(ledger_path, *store_files(own_store))
+        raise
+    finally:
+        folder.release()
+
+
+def _open_ledger(folder: RunFolder, path: Path, config: RunConfig, on_event: OnEvent) -> Ledger:
+    earlier = folder.earlier
+    if earlier and earlier.finished and not earlier.replies_kept:
+        path.unlink(missing_ok=True)  # A repeat from scratch, not a resume.
+    folder.mark(finished=False)
+    ledger = Ledger(config.budget, path)
+    if earlier and not earlier.replies_kept:
+        ledger.write_off()
+    if ledger.spent.calls:
+        note = f"Resuming {folder.path}, which has made {ledger.spent.calls:,} calls so far."
+        on_event(Event("note", note))
+    return ledger
+
+
+def _never_began(run: Run | None, error: BaseException) -> bool:
+    """Whether the folder holds nothing worth keeping, so a corrected command may have it."""
+    if run is None:
+        return True
+    if run.paid_calls or run.cached_calls:
+        return False
+    return isinstance(error, InputError) or not run.ledger.spent.calls
+
+
+def _fingerprint(kind: str, settings: dict[str, Any], inputs: object) -> str:
+    # The caps are left out, so that a user can raise one and go on.
+    kept = {key: value for key, value in settings.items() if key not in ("budget", "out")}
+    text = json.dumps([kind, kept, plain(inputs)], sort_keys=True)
+    if '"openai:' in text:
+        text += os.environ.get("OPENAI_BASE_URL", "")
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_secrets(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {key: _without_secrets(item) for key, item in value.items() if key != "api_key"}
+    if isinstance(kept.get("base_url"), str):
+        kept["base_url"] = re.sub(r"(?<=//)[^/]*@|\?.*", "", kept["base_url"])
+    return kept
+
+
+def _load(model: Model, options: Mapping[str, Any]) -> Backend:
+    if isinstance(model, str):
+        return load_backend(model, **options)
+    if options:
+        raise InputError("Model options go with a spec such as openai:NAME, not with an object.")
+    if isinstance(model, Backend):
+        return model
+    if callable(model):
+        return FunctionBackend(model)
+    raise InputError(
+        f"A {type(model).__name__} is not a model. Give a spec such as openai:NAME, "
+        "an ape.Backend, or a function from prompt to reply."
+    )
+
+
+class _Grounded(Wrapper):
+    """A dry run's model: it can count tokens and quote prices, but not be called."""
+
+    def _run(
+        self, call: Call[RequestT, ReplyT], requests: Sequence[RequestT], deliver: OnResult[ReplyT]
+    ) -> None:
+        raise RunError(f"A dry run tried to call {self.name}.")

@@ -1,0 +1,185 @@
+"""One account of a run's spend, which no attempt can push past its caps."""
+
+import json
+import threading
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import Field
+
+from ape.core.errors import InputError
+from ape.core.options import Options
+from ape.core.replies import NO_USAGE, Failure, Usage
+from ape.core.requests import PromptText, as_messages
+
+OVER_BUDGET = Failure("the budget has no room for this request", over_budget=True)
+
+_VERSION = 1
+_RECORD_BYTES = 512
+_TEMPLATE_TOKENS = 96
+_TOKENS_PER_MESSAGE = 8
+
+
+class BudgetOptions(Options):
+    """Hard caps over all models of a run."""
+
+    usd: float | None = Field(default=None, gt=0)
+    """US dollars. Unset, a run on a priced model is capped at $2."""
+    calls: int | None = Field(default=None, gt=0)
+    """Requests sent, retries included."""
+    tokens: int | None = Field(default=None, gt=0)
+    """Input and output tokens together."""
+
+
+def most_prompt_tokens(prompt: PromptText) -> int:
+    """An upper bound: a token holds at least a byte, and a chat template adds a header."""
+    return _TEMPLATE_TOKENS + sum(
+        len(message["content"].encode(errors="replace")) + _TOKENS_PER_MESSAGE
+        for message in as_messages(prompt)
+    )
+
+
+@dataclass(eq=False, slots=True)
+class Hold:
+    """Room set aside for one attempt."""
+
+    worst: Usage
+    billable: bool
+
+
+class Ledger:
+    """Reserves the worst case before each attempt, and settles it afterwards. Thread-safe.
+
+    With a `path`, every change is written before it takes effect, and a later ledger on that
+    path goes on from there, charging in full whatever was in flight.
+    """
+
+    def __init__(self, caps: BudgetOptions | None = None, path: Path | None = None) -> None:
+        self.caps = caps or BudgetOptions()
+        # Costs here sum the known prices, so a cap still guards them beside an unpriced model.
+        self._spent = self._wasted = self._held = self._held_billable = NO_USAGE
+        self._unpriced = False
+        self._holds: set[Hold] = set()
+        self._changed = threading.Condition()
+        self._closed = False
+        self._file: BinaryIO | None = None
+        if path is not None:
+            path.touch()
+            self._load(path)
+            self._file = path.open("r+b", buffering=0)
+            self._save()
+
+    @property
+    def spent(self) -> Usage:
+        """All that was paid, over every start of the run."""
+        return replace(self._spent, cost_usd=None) if self._unpriced else self._spent
+
+    @property
+    def wasted(self) -> Usage:
+        """The part of `spent` that gave no reply: failed attempts, probes and lost requests."""
+        return self._wasted
+
+    def reserve(self, worst: Usage, *, wait: bool = True, billable: bool = True) -> Hold | None:
+        """Set `worst` aside, or give None if a cap has no room for it.
+
+        If `wait`, attempts in flight may settle first, since they mostly cost less than they
+        hold. Work that is not `billable` costs nothing if it is interrupted.
+        """
+        hold = Hold(_known(worst), billable)
+        with self._changed:
+            while not self._closed and self._fits(self._spent + hold.worst):
+                if self._fits(self._spent + self._held + hold.worst):
+                    self._unpriced |= worst.cost_usd is None
+                    self._holds.add(hold)
+                    self._held += hold.worst
+                    if billable:
+                        self._held_billable += hold.worst
+                        self._save()
+                    return hold
+                if not wait:
+                    break
+                self._changed.wait()
+        return None
+
+    def settle(self, hold: Hold, actual: Usage, *, wasted: bool = False) -> None:
+        """Replace a hold by what the attempt cost. A hold settles once; repeats are ignored."""
+        with self._changed:
+            if hold not in self._holds:
+                return
+            self._holds.remove(hold)
+            released = hold.worst * -1
+            self._held += released
+            if hold.billable:
+                self._held_billable += released
+            if not self._holds:  # Rounding must not leave a sliver held for ever.
+                self._held = self._held_billable = NO_USAGE
+            self._unpriced |= actual.cost_usd is None
+            self._spent += _known(actual)
+            if wasted:
+                self._wasted += _known(actual)
+            self._save()
+            self._changed.notify_all()
+
+    def forfeit(self, hold: Hold) -> None:
+        """Settle an attempt whose outcome is unknown: it may have cost its worst case."""
+        self.settle(hold, hold.worst if hold.billable else NO_USAGE, wasted=True)
+
+    def write_off(self) -> None:
+        """Count all spend so far as wasted, because its replies were not kept."""
+        with self._changed:
+            self._wasted = self._spent
+            self._save()
+
+    def close(self) -> None:
+        """Forfeit what is still in flight, and refuse all further attempts."""
+        with self._changed:
+            self._closed = True
+            for hold in list(self._holds):
+                self.forfeit(hold)
+            if self._file is not None:
+                self._file.close()
+                self._file = None
+
+    def _fits(self, total: Usage) -> bool:
+        caps = self.caps
+        return (
+            (caps.calls is None or total.calls <= caps.calls)
+            and (caps.tokens is None or total.tokens <= caps.tokens)
+            and (caps.usd is None or (total.cost_usd or 0.0) <= caps.usd)
+        )
+
+    def _save(self) -> None:
+        if self._file is None:
+            return
+        record = {
+            "version": _VERSION,
+            "spent": asdict(self._spent),
+            "wasted": asdict(self._wasted),
+            "in_flight": asdict(self._held_billable),
+            "unpriced": self._unpriced,
+        }
+        # One write of one disk sector, in place: a kill leaves the old record or the new one.
+        self._file.seek(0)
+        self._file.write(json.dumps(record).ljust(_RECORD_BYTES).encode())
+
+    def _load(self, path: Path) -> None:
+        if not path.stat().st_size:
+            return
+        try:
+            record = json.loads(path.read_bytes())
+            if record["version"] != _VERSION:
+                raise ValueError("another version")
+            lost = Usage(**record["in_flight"])
+            self._spent = Usage(**record["spent"]) + lost
+            self._wasted = Usage(**record["wasted"]) + lost
+            self._unpriced = record["unpriced"]
+        except (ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{path} is damaged or from another version of APE, so the run's spend is "
+                "unknown. Delete that file to go on with a fresh budget."
+            ) from None
+
+
+def _known(usage: Usage) -> Usage:
+    return replace(usage, cost_usd=0.0) if usage.cost_usd is None else usage
