@@ -1,0 +1,100 @@
+"""From a user's examples and settings to the task that scorers run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ape.api.run import Run
+from ape.backends.base import Backend
+from ape.config.common import CallOptions, LayoutOptions, TaskConfig
+from ape.core.errors import InputError
+from ape.core.examples import Example
+from ape.core.prompts import Layout
+from ape.core.templates import check_slots, slots
+from ape.data.profile import AnswerProfile, profile_answers
+from ape.data.reading import read_examples
+from ape.score.grading import Metric
+from ape.score.metrics import load_metric
+from ape.score.task import Task
+
+Model = str | Backend | Callable[[str], str]
+MetricSpec = str | Callable[..., Any] | Metric
+
+_ASK_FOR_ANSWER = "Reply with the output only."
+_PREAMBLE_TOKENS = 32
+"""Extra room where the reply cannot be begun, and so may open with a label or a code fence."""
+
+
+def require_model(model: Model | None) -> Model:
+    if model is None:
+        raise InputError(
+            "No model was given. Add --model openai:NAME, or --model hf:NAME_OR_FOLDER "
+            "for a local one (in Python or YAML: model)."
+        )
+    return model
+
+
+def load_examples(source: object, config: TaskConfig) -> tuple[list[Example], list[str]]:
+    """The examples of `source`, with the reader's notes on them."""
+    if source is None:
+        raise InputError("No examples were given. Name a data file (in YAML: data).")
+    dataset = read_examples(source, input=config.input, output=config.output)
+    return dataset.examples, dataset.notes
+
+
+def with_labels(examples: Sequence[Example], profile: AnswerProfile) -> list[Example]:
+    """Give each example of a label task the label set, which the choice metric reads."""
+    if not profile.labels:
+        return list(examples)
+    return [e if e.choices else replace(e, choices=profile.labels) for e in examples]
+
+
+def prepare_task(
+    config: TaskConfig,
+    examples: Sequence[Example],
+    run: Run,
+    backend: Backend,
+    *,
+    metric: MetricSpec | None = None,
+    call: CallOptions | None = None,
+    profile: AnswerProfile | None = None,
+) -> Task:
+    """Settle what the user left open. `metric` and `call` take the place of the config's."""
+    profile = profile or profile_answers(examples)
+    variables = {"input", *(name for name, _ in examples[0].fields)}
+    layout = _layout(config.layout, backend, variables)
+    begun = bool(layout.reply_start) or not layout.chat
+    decoding = {
+        "max_tokens": profile.max_tokens + (0 if begun else _PREAMBLE_TOKENS),
+        "stop": ("\n",) if begun and not profile.multiline else (),
+        **(call or config.call).model_dump(exclude_none=True),
+    }
+    loaded = load_metric(
+        metric or config.metric or profile.metric,
+        rubric=config.rubric,
+        judge=lambda: run.backend(config.judge, config.judge_options) if config.judge else backend,
+    )
+    # A user who sets the stops has decided where an answer ends.
+    multiline = profile.multiline or (call or config.call).stop is not None
+    return Task(
+        backend, layout, loaded, decoding, multiline, profile.labels, variables, config.seed
+    )
+
+
+def _layout(options: LayoutOptions, backend: Backend, variables: set[str]) -> Layout:
+    template = options.template or Layout.template
+    try:
+        check_slots(template, (), {"instruction", "demos", *variables})
+        check_slots(options.demo, {"output"}, variables)
+    except InputError as error:
+        raise InputError(f"Bad layout: {error}") from None
+    if slots(template).isdisjoint(variables):
+        raise InputError("Bad layout: the template needs {input}, or an input column by name.")
+    reply_start = Layout.reply_start if options.reply_start is None else options.reply_start
+    if options.chat and not backend.supports("prefill"):
+        if options.reply_start:
+            template = f"{template}\n{options.reply_start}"
+        elif options.template is None and options.reply_start is None:
+            template = f"{template}\n\n{_ASK_FOR_ANSWER}"
+        reply_start = ""
+    return Layout(template, options.demo, reply_start, options.system, options.chat)

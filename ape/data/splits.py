@@ -1,0 +1,124 @@
+"""Dividing examples between proposal, selection and the held-out test."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from pydantic import Field
+
+from ape.core.errors import InputError
+from ape.core.examples import Example
+from ape.core.options import Options
+
+_LEAST = 2
+"""Distinct inputs in each part."""
+
+_Group = list[Example]
+
+
+class SplitOptions(Options):
+    test_share: float = Field(0.35, gt=0, le=0.8)
+    """The share of the examples that is held out, unless there is a test file."""
+    max_test: int = Field(200, ge=_LEAST)
+    max_selection: int = Field(200, ge=_LEAST)
+    max_pool: int = Field(100, ge=_LEAST)
+    """The most examples that are set aside as demos, for the proposer and for the prompt."""
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Each part is shuffled, and any prefix of it holds the labels in about their proportions."""
+
+    pool: list[Example]
+    selection: list[Example]
+    test: list[Example]
+    notes: tuple[str, ...] = ()
+
+
+def split_examples(
+    examples: Sequence[Example],
+    own_test: Sequence[Example] | None,
+    options: SplitOptions,
+    rng: random.Random,
+    *,
+    stratify: bool,
+) -> Splits:
+    """Equal inputs stay together, and an exact repeat counts once. Empty inputs are exempt."""
+    notes = []
+    if own_test is not None:
+        held_out = {_key(example) for example in own_test} - {""}
+        kept = [example for example in examples if _key(example) not in held_out]
+        if overlap := len(examples) - len(kept):
+            notes.append(f"{overlap} examples are also in the test set, so the search skips them.")
+        examples = kept
+    groups = _shuffled(_grouped(examples), rng, stratify)
+    needed = _LEAST * (3 if own_test is None else 2)
+    if len(groups) < needed:
+        raise InputError(
+            f"Too few examples: found {len(groups)} distinct inputs"
+            f"{'' if own_test is None else ' outside the test set'}, and a search needs {needed} "
+            "to propose, select and test. Add more; 100 or so give a clear verdict."
+        )
+
+    if own_test is None:
+        size = min(round(options.test_share * len(groups)), len(groups) - 2 * _LEAST)
+        size = min(max(size, _LEAST), options.max_test)
+        test_groups, groups = groups[:size], groups[size:]
+    else:
+        test_groups = _shuffled(_grouped(own_test), rng, stratify)
+    size = min(max(round(0.25 * len(groups)), _LEAST), options.max_pool)
+    if stratify:
+        groups, labels = _each_label_first(groups)
+        size = max(size, min(labels, len(groups) // 2))
+    test = list(chain(*test_groups))
+    if own_test is not None and len(test) > options.max_test:
+        notes.append(
+            f"The test uses {options.max_test} of its {len(test)} examples (split.max_test)."
+        )
+    selection = _shuffled(groups[size:], rng, stratify)[: options.max_selection]
+    return Splits(
+        pool=list(chain(*groups[:size])),
+        selection=list(chain(*selection))[: options.max_selection],
+        test=test[: options.max_test],
+        notes=tuple(notes),
+    )
+
+
+def _key(example: Example) -> str:
+    return " ".join(example.input.casefold().split())
+
+
+def _label(group: _Group) -> str:
+    return group[0].output.casefold()
+
+
+def _grouped(examples: Sequence[Example]) -> list[_Group]:
+    groups: dict[str | int, dict[Example, None]] = defaultdict(dict)
+    for position, example in enumerate(examples):
+        groups[_key(example) or position][example] = None
+    return [list(group) for group in groups.values()]
+
+
+def _shuffled(groups: list[_Group], rng: random.Random, stratify: bool) -> list[_Group]:
+    groups = rng.sample(groups, len(groups))
+    if not stratify:
+        return groups
+    by_label = defaultdict(list)
+    for group in groups:
+        by_label[_label(group)].append(group)
+    # Spread each label's groups evenly over the whole order.
+    placed = [
+        ((rank + rng.random()) / len(members), group)
+        for members in by_label.values()
+        for rank, group in enumerate(members)
+    ]
+    return [group for _, group in sorted(placed, key=lambda pair: pair[0])]
+
+
+def _each_label_first(groups: list[_Group]) -> tuple[list[_Group], int]:
+    """Move one group of each label to the front, so that the proposer can see them all."""
+    firsts = {_label(group): group for group in reversed(groups)}
+    rest = [group for group in groups if firsts[_label(group)] is not group]
+    return [*firsts.values(), *rest], len(firsts)

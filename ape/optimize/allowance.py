@@ -1,0 +1,51 @@
+"""What a search may still spend."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from ape.backends.ledger import Ledger
+from ape.core.errors import RunError
+from ape.core.replies import NO_USAGE, Failure, Generation, Usage, total_usage
+from ape.score.cells import Cell
+
+PaidT = TypeVar("PaidT", Cell, Generation)
+
+
+class OutOfBudget(Exception):
+    """The next step does not fit. The search ends with the best prompt so far."""
+
+
+class Allowance:
+    """Counts cached replies as spent, so that a resumed search takes the same path."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.used = NO_USAGE
+        self.reserved = NO_USAGE
+        """Kept back for the held-out test."""
+
+    def affords(self, cost: Usage) -> bool:
+        total, caps = self.used + self._ledger.wasted + self.reserved + cost, self._ledger.caps
+        amounts = (total.calls, caps.calls), (total.tokens, caps.tokens), (total.cost_usd, caps.usd)
+        return all(cap is None or (amount or 0) <= cap for amount, cap in amounts)
+
+    @property
+    def is_capped(self) -> bool:
+        caps = self._ledger.caps
+        return any(cap is not None for cap in (caps.calls, caps.tokens, caps.usd))
+
+    def require(self, cost: Usage) -> None:
+        if not self.affords(cost):
+            raise OutOfBudget
+
+    def record(self, replies: Sequence[PaidT | Failure]) -> None:
+        """Count a batch. Raises if a cap refused part of it, or if most of it failed."""
+        self.used += total_usage(r.usage for r in replies if not isinstance(r, Failure))
+        failures = [reply for reply in replies if isinstance(reply, Failure)]
+        if any(failure.over_budget for failure in failures):
+            raise OutOfBudget
+        if len(failures) > max(len(replies) / 2, 2):
+            raise RunError(
+                f"{len(failures)} of {len(replies)} requests failed: {failures[-1].reason} "
+                "Run the same command again to go on from here."
+            )

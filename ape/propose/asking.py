@@ -1,0 +1,114 @@
+"""Sending meta-prompts to the proposer, and collecting the new instructions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ape.backends.base import Backend
+from ape.core.examples import Example
+from ape.core.replies import Failure, Generation, Usage
+from ape.core.requests import GenerateRequest, InfillRequest, Message
+from ape.core.seeds import derive_seed
+from ape.core.templates import fill
+from ape.propose.cleaning import clean_proposal
+from ape.propose.meta_prompts import Wording
+from ape.propose.options import ProposeOptions
+from ape.score.task import estimate_call
+
+_ASK_FOR_INSTRUCTION = (
+    "Reply with the instruction only, worded as an order to someone who will see just one new "
+    "input and must answer in the same form."
+)
+_BEGUN_TOKENS, _FREE_TOKENS = 48, 400
+_TYPICAL_BEGUN_TOKENS, _TYPICAL_FREE_TOKENS = 20, 40
+_GAP = "\0gap\0"
+
+
+class Proposal(NamedTuple):
+    instruction: str
+    origin: str
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One sample to draw from the proposer."""
+
+    wording: Wording
+    values: Mapping[str, str]
+    """For the template's slots. If {instruction} is left without a value, it is the gap."""
+    shown: Sequence[Example]
+    origin: str
+    stream: str
+    """Names the sample's random stream within the search."""
+
+    @property
+    def has_gap(self) -> bool:
+        return "{instruction}" in self.wording.template and "instruction" not in self.values
+
+
+class Proposer:
+    def __init__(self, backend: Backend, options: ProposeOptions, seed: int, about: str) -> None:
+        """`about` is what is known of the task, and goes before every meta-prompt."""
+        self.backend, self.options = backend, options
+        self._seed, self._about = seed, about
+        self._begins_replies = backend.supports("prefill")
+        self.max_tokens = options.max_tokens or (
+            _BEGUN_TOKENS if self._begins_replies else _FREE_TOKENS
+        )
+        self.typical_tokens = min(
+            self.max_tokens, _TYPICAL_BEGUN_TOKENS if self._begins_replies else _TYPICAL_FREE_TOKENS
+        )
+
+    def ask(self, asks: Sequence[Ask], advance: Callable[..., None]) -> list[Generation | Failure]:
+        gaps = [self._infill_request(ask) for ask in asks if ask.has_gap]
+        prompts = [self._generate_request(ask) for ask in asks if not ask.has_gap]
+        filled = iter(self.backend.infill(gaps, advance) if gaps else ())
+        completed = iter(self.backend.generate(prompts, advance) if prompts else ())
+        return [next(filled if ask.has_gap else completed) for ask in asks]
+
+    def read(self, ask: Ask, reply: Generation) -> Proposal | None:
+        if reply.finish_reason == "refusal":
+            return None
+        instruction = clean_proposal(
+            reply.text,
+            cut_off=reply.finish_reason == "length",
+            shown=ask.shown,
+            lead=ask.wording.lead if ask.has_gap or self._begins_replies else "",
+        )
+        return Proposal(instruction, ask.origin) if instruction else None
+
+    def estimate(self, ask: Ask) -> Usage:
+        return estimate_call(self.backend, self._generate_request(ask).prompt, self.typical_tokens)
+
+    def fits(self, ask: Ask) -> bool:
+        limit = self.backend.context_tokens
+        # A gap that is asked for through a prompt brings a few more words with it.
+        reply = self.max_tokens + (64 if ask.has_gap else 0)
+        return limit is None or self.estimate(ask).input_tokens + reply <= limit
+
+    def _text(self, ask: Ask) -> str:
+        text = fill(ask.wording.template, {"instruction": _GAP, **ask.values})
+        return f"{self._about}\n\n{text}" if self._about else text
+
+    def _generate_request(self, ask: Ask) -> GenerateRequest:
+        text, start = self._text(ask), ask.wording.reply_start
+        if not self._begins_replies:
+            chat = [Message("user", f"{text}\n\n{_ASK_FOR_INSTRUCTION}")]
+        else:
+            chat = [Message("user", text), Message("assistant", start.rstrip() or "Instruction:")]
+        return GenerateRequest(tuple(chat), **self._decoding(ask))
+
+    def _infill_request(self, ask: Ask) -> InfillRequest:
+        prefix, _, suffix = self._text(ask).partition(_GAP)
+        return InfillRequest(prefix, suffix, **self._decoding(ask))
+
+    def _decoding(self, ask: Ask) -> dict[str, Any]:
+        sampling = {"temperature": self.options.temperature, "top_p": self.options.top_p}
+        one_line = self._begins_replies and self.options.max_tokens is None
+        return {
+            **sampling,
+            "optional": tuple(sorted(sampling.keys() - self.options.model_fields_set)),
+            "max_tokens": self.max_tokens,
+            "stop": ("\n",) if one_line else (),
+            "seed": derive_seed(self._seed, ask.origin, ask.stream),
+        }
