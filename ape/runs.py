@@ -145,6 +145,22 @@ def _check_owner(path: Path, manifest: Manifest) -> None:
         )
 
 
+def read_stored(path: Path, kind: str, name: str) -> Any:
+    """The JSON file `name` that a run of `kind` left in the folder `path`."""
+    manifest = _read_manifest(path) if path.is_dir() else None
+    if manifest is None or manifest.kind != kind:
+        raise InputError(
+            f"{path} is not the folder of an `ape {kind}` run of this version of APE. "
+            f"Give the folder that the command printed, such as {RUNS_ROOT}/{kind}-1a2b3c4d."
+        )
+    try:
+        return json.loads((path / name).read_bytes())
+    except (OSError, ValueError, RecursionError):
+        raise InputError(
+            f"{path} has no readable {name}. Run the same `ape {kind}` again to finish it."
+        ) from None
+
+
 def _read_manifest(path: Path) -> Manifest | None:
     try:
         manifest = Manifest(**json.loads((path / _MANIFEST).read_bytes()))

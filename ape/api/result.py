@@ -1,6 +1,5 @@
 """A search's result, as Python callers get it."""
 
-import json
 import os
 from dataclasses import dataclass
 from html import escape
@@ -8,10 +7,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from ape.core.errors import InputError
 from ape.core.results import Findings
+from ape.runs import read_stored
 
 TableName = Literal["candidates", "examples"]
 
@@ -24,13 +24,16 @@ class SearchResult(Findings):
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         """Read a finished search back from its folder."""
-        path = Path(folder) / "result.json"
+        path = Path(folder).expanduser()
         try:
-            stored = json.loads(path.read_bytes())
-            findings = TypeAdapter(Findings).validate_python(stored)
-        except (OSError, ValueError) as error:
-            raise InputError(f"{error}") from None
-        return cls(**vars(findings), folder=Path(folder))
+            findings = TypeAdapter(Findings).validate_python(
+                read_stored(path, "search", "result.json")
+            )
+        except ValidationError:
+            raise InputError(
+                f"{path / 'result.json'} is damaged. Run the same `ape search` again to rewrite it."
+            ) from None
+        return cls(**vars(findings), folder=path)
 
     def records(self, table: TableName = "candidates") -> list[dict[str, Any]]:
         """The candidates, best first, or the held-out examples, as one flat dict each."""
@@ -78,7 +81,7 @@ class SearchResult(Findings):
         if test.score is not None:
             figures = (
                 f"{test.score:.3f} against the baseline's {test.baseline_score:.3f} on {test.n} "
-                f"held-out examples (95% interval of the gain: {test.ci[0]:+.3f} to {test.ci[1]:+.3f})"
+                f"held-out examples (gain's 95% interval: {test.ci[0]:+.3f} to {test.ci[1]:+.3f})"
             )
         leaders = "".join(
             f"<tr><td>{c.score:.3f}</td><td>{c.n}</td><td>{len(c.demos)}</td>"
