@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ape.api.searching import estimate as estimate
     from ape.api.searching import search as search
     from ape.backends.base import Backend as Backend
     from ape.backends.loading import load_backend as load_backend
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 # Names load on first use, which keeps `import ape` and `ape --help` quick.
 _HOMES = {
     "search": "api.searching",
+    "estimate": "api.searching",
     "Backend": "backends.base",
     "load_backend": "backends.loading",
     "ApeError": "core.errors",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ape.api.run import Run
+from ape.api.run import Model, Run
 from ape.backends.base import Backend
 from ape.config.common import CallOptions, LayoutOptions, TaskConfig
 from ape.core.errors import InputError
@@ -17,7 +17,6 @@ from ape.score.grading import Metric
 from ape.score.metrics import load_metric
 from ape.score.task import Task
 
-Model = str | Backend | Callable[[str], str]
 MetricSpec = str | Callable[..., Any] | Metric
 
 _ASK_FOR_ANSWER = "Reply with the output only."

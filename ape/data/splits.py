@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -35,6 +35,9 @@ class Splits:
     selection: list[Example]
     test: list[Example]
     notes: tuple[str, ...] = ()
+
+    def transformed(self, change: Callable[[list[Example]], list[Example]]) -> "Splits":
+        return Splits(change(self.pool), change(self.selection), change(self.test), self.notes)
 
 
 def split_examples(

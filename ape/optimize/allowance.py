@@ -18,16 +18,25 @@ class OutOfBudget(Exception):
 class Allowance:
     """Counts cached replies as spent, so that a resumed search takes the same path."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: Ledger, slack: Usage = NO_USAGE) -> None:
+        """`slack` is never planned for. It absorbs the first retries and a server's probes."""
+        self._ledger, self._slack = ledger, slack
         self.used = NO_USAGE
         self.reserved = NO_USAGE
         """Kept back for the held-out test."""
 
     def affords(self, cost: Usage) -> bool:
-        total, caps = self.used + self._ledger.wasted + self.reserved + cost, self._ledger.caps
-        amounts = (total.calls, caps.calls), (total.tokens, caps.tokens), (total.cost_usd, caps.usd)
-        return all(cap is None or (amount or 0) <= cap for amount, cap in amounts)
+        caps, planned = self._ledger.caps, self.used + self.reserved + cost
+        return all(
+            (caps.calls is None or total.calls <= caps.calls)
+            and (caps.tokens is None or total.tokens <= caps.tokens)
+            and (caps.usd is None or (total.cost_usd or 0) <= caps.usd)
+            for total in (planned + self._slack, planned + self._ledger.wasted)
+        )
+
+    def needed_for(self, cost: Usage) -> Usage:
+        """The caps that would afford `cost` from the start."""
+        return cost + self._slack
 
     @property
     def is_capped(self) -> bool:

@@ -13,8 +13,10 @@ _Z_POWER = 0.84
 _SMALLEST_GAIN = 0.02
 
 
-def judge_gain(scores: Sequence[float], baseline: Sequence[float], rival: str) -> HeldOutTest:
-    """`rival` names the baseline in the advice."""
+def judge_gain(
+    scores: Sequence[float], baseline: Sequence[float], rival: str, *, unchanged: bool = False
+) -> HeldOutTest:
+    """`rival` names the baseline in the advice; `unchanged` means that the baseline itself won."""
     n = len(scores)
     keep = f"Keep {rival}"
     too_few = f"{n} held-out examples are too few for any verdict; it takes {FEWEST_EXAMPLES}."
@@ -23,7 +25,9 @@ def judge_gain(scores: Sequence[float], baseline: Sequence[float], rival: str) -
         return HeldOutTest(0, None, None, None, (-1.0, 1.0), "no_clear_difference", advice)
     gain, low, high = paired_interval(scores, baseline)
     verdict: Verdict = "no_clear_difference"
-    if n < FEWEST_EXAMPLES:
+    if unchanged:
+        low, high, advice = 0.0, 0.0, f"The search found nothing better. {keep}."
+    elif n < FEWEST_EXAMPLES:
         advice = f"{too_few} {keep}, or add examples."
     elif low > 0:
         verdict, advice = "better", f"The new prompt beats {rival} on held-out examples. Use it."

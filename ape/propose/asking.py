@@ -1,7 +1,7 @@
 """Sending meta-prompts to the proposer, and collecting the new instructions."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ape.backends.base import Backend
@@ -10,7 +10,7 @@ from ape.core.replies import Failure, Generation, Usage
 from ape.core.requests import GenerateRequest, InfillRequest, Message
 from ape.core.seeds import derive_seed
 from ape.core.templates import fill
-from ape.propose.cleaning import clean_proposal
+from ape.propose.cleaning import clean_proposal, duplicate_key
 from ape.propose.meta_prompts import Wording
 from ape.propose.options import ProposeOptions
 from ape.score.task import estimate_call
@@ -38,8 +38,11 @@ class Ask:
     """For the template's slots. If {instruction} is left without a value, it is the gap."""
     shown: Sequence[Example]
     origin: str
-    stream: str
+    stream: str = ""
     """Names the sample's random stream within the search."""
+
+    def sample(self, stream: str) -> "Ask":
+        return replace(self, stream=stream)
 
     @property
     def has_gap(self) -> bool:
@@ -47,10 +50,19 @@ class Ask:
 
 
 class Proposer:
-    def __init__(self, backend: Backend, options: ProposeOptions, seed: int, about: str) -> None:
-        """`about` is what is known of the task, and goes before every meta-prompt."""
-        self.backend, self.options = backend, options
-        self._seed, self._about = seed, about
+    def __init__(
+        self,
+        backend: Backend,
+        options: ProposeOptions,
+        seed: int,
+        description: str = "",
+        labels: Sequence[str] = (),
+    ) -> None:
+        """The task's description and labels go before every meta-prompt."""
+        self.backend, self.options, self.seed = backend, options, seed
+        self._labels = labels if options.list_labels else ()
+        known = f"The output is always one of: {', '.join(labels)}." if self._labels else ""
+        self._about = f"{description}\n{known}".strip()
         self._begins_replies = backend.supports("prefill")
         self.max_tokens = options.max_tokens or (
             _BEGUN_TOKENS if self._begins_replies else _FREE_TOKENS
@@ -75,7 +87,15 @@ class Proposer:
             shown=ask.shown,
             lead=ask.wording.lead if ask.has_gap or self._begins_replies else "",
         )
-        return Proposal(instruction, ask.origin) if instruction else None
+        return Proposal(self.with_labels(instruction), ask.origin) if instruction else None
+
+    def with_labels(self, instruction: str) -> str:
+        """The target sees no examples, so only the instruction can tell it the labels."""
+        named = f" {duplicate_key(instruction)} "
+        if all(f" {duplicate_key(label)} " in named for label in self._labels):
+            return instruction
+        stop = "." if instruction[-1].isalnum() else ""
+        return f"{instruction}{stop} Answer with one of: {', '.join(self._labels)}."
 
     def estimate(self, ask: Ask) -> Usage:
         return estimate_call(self.backend, self._generate_request(ask).prompt, self.typical_tokens)
@@ -110,5 +130,5 @@ class Proposer:
             "optional": tuple(sorted(sampling.keys() - self.options.model_fields_set)),
             "max_tokens": self.max_tokens,
             "stop": ("\n",) if one_line else (),
-            "seed": derive_seed(self._seed, ask.origin, ask.stream),
+            "seed": derive_seed(self.seed, ask.origin, ask.stream),
         }

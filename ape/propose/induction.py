@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ape.core.errors import InputError
 from ape.core.examples import Example
@@ -16,18 +15,16 @@ from ape.propose.meta_prompts import MetaPrompt
 _LONGEST_FIELD = 4000
 
 
-def induction_asks(
-    proposer: Proposer, pool: Sequence[Example], samples: range, seed: int
-) -> list[Ask]:
+def induction_asks(proposer: Proposer, pool: Sequence[Example], samples: range) -> list[Ask]:
     """The asks with these sample numbers. The meta-prompts take turns, each time on new demos."""
     options = proposer.options
     metas, prompts = options.meta_prompts, dict[int, Ask]()
     # A small search takes fewer samples from each prompt, so that it still tries every kind.
     run = max(1, min(options.samples_per_prompt, options.candidates // (2 * len(metas))))
     for turn in dict.fromkeys(sample // run for sample in samples):
-        rng = derive_rng(seed, "demos", turn)
+        rng = derive_rng(proposer.seed, "demos", turn)
         prompts[turn] = _fitting_ask(proposer, metas[turn % len(metas)], pool, rng)
-    return [replace(prompts[sample // run], stream=str(sample)) for sample in samples]
+    return [prompts[sample // run].sample(str(sample)) for sample in samples]
 
 
 def _fitting_ask(
@@ -39,7 +36,7 @@ def _fitting_ask(
     ]
     for count in range(len(demos), 0, -1):
         values = {"demos": Layout(demo=meta.demo).format_demos(demos[:count])}
-        ask = Ask(meta, values, demos[:count], f"{meta.mode}:{meta.name}", "")
+        ask = Ask(meta, values, demos[:count], f"{meta.mode}:{meta.name}")
         if proposer.fits(ask):
             return ask
     backend = proposer.backend

@@ -17,22 +17,20 @@ Mistake = tuple[Example, Cell]
 _LONGEST_FIELD = 1200
 
 
-def resample_ask(instruction: str, stream: str) -> Ask:
-    return Ask(RESAMPLE, {"instruction": instruction}, (), "resample", stream)
+def resample_ask(instruction: str) -> Ask:
+    return Ask(RESAMPLE, {"instruction": instruction}, (), "resample")
 
 
-def merge_ask(instruction: str, other: str, stream: str) -> Ask:
-    return Ask(MERGE, {"instruction": instruction, "other": other}, (), "merge", stream)
+def merge_ask(instruction: str, other: str) -> Ask:
+    return Ask(MERGE, {"instruction": instruction, "other": other}, (), "merge")
 
 
-def reflect_ask(
-    proposer: Proposer, instruction: str, mistakes: Sequence[Mistake], stream: str
-) -> Ask:
+def reflect_ask(proposer: Proposer, instruction: str, mistakes: Sequence[Mistake]) -> Ask:
     """Show as many of the mistakes as the proposer's context holds."""
     values = {"instruction": instruction, "mistakes": "\n\n".join(map(_describe, mistakes))}
-    ask = Ask(REFLECT, values, [example for example, _ in mistakes], "reflect", stream)
+    ask = Ask(REFLECT, values, [example for example, _ in mistakes], "reflect")
     if len(mistakes) > 1 and not proposer.fits(ask):
-        return reflect_ask(proposer, instruction, mistakes[:-1], stream)
+        return reflect_ask(proposer, instruction, mistakes[:-1])
     return ask
 
 

@@ -1,0 +1,227 @@
+"""`ape.search` and its dry run."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+from ape.api.result import SearchResult
+from ape.api.run import Run, open_run
+from ape.api.task import load_examples, prepare_task, require_model, with_labels
+from ape.backends.ledger import most_prompt_tokens
+from ape.config.loading import ConfigSource, load_config
+from ape.config.search import SearchConfig
+from ape.core.errors import InputError
+from ape.core.events import Event, OnEvent, ignore_event
+from ape.core.replies import Usage
+from ape.core.results import Findings, Outcome
+from ape.core.seeds import derive_rng
+from ape.core.templates import slots
+from ape.data.profile import profile_answers
+from ape.data.splits import split_examples
+from ape.optimize.allowance import Allowance
+from ape.optimize.held_out import run_held_out_test
+from ape.optimize.loop import Search
+from ape.optimize.planning import Plan, plan_search
+from ape.optimize.problem import Method, Problem
+from ape.propose.asking import Proposer
+from ape.score.scorers import make_scorer
+
+_OBJECT_SETTINGS = ("model", "proposer", "metric", "test")
+"""In Python these may be live objects, which a config cannot hold."""
+_PROBE_CALLS = 6
+_MANY_CUT_OFF = 0.1
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a search is expected to cost if it runs to its end with nothing cached."""
+
+    usage: Usage
+    parts: dict[str, Usage]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    config: SearchConfig
+    run: Run
+    plan: Plan
+    search: Search
+    notes: list[str]
+    on_event: OnEvent
+
+
+def search(
+    examples: object = None,
+    *,
+    config: ConfigSource = None,
+    on_event: OnEvent | None = None,
+    **settings: Any,
+) -> SearchResult:
+    """Find the best prompt for the examples, and test it on some that the search never saw.
+
+    `examples` is a file, pairs, dicts or a DataFrame. `config` is a YAML file or a mapping, and
+    `settings` override its keys: `model="hf:..."`, `prompt="..."`, `budget={"usd": 1}`.
+    `model` and `proposer` may also be a `Backend` or a function, `metric` a function, and `test`
+    examples of your own. `on_event` gets each `Event` of the run.
+    """
+    started = time.monotonic()
+    with _prepare(examples, config, settings, on_event, dry=False) as prepared:
+        run, problem, task = prepared.run, prepared.plan.problem, prepared.plan.problem.task
+        winner = prepared.search.run()
+        test, outcomes, cut_short = run_held_out_test(problem, winner, prepared.on_event)
+        candidates = prepared.search.candidates()
+        for note in _closing_notes(outcomes, run):
+            prepared.on_event(Event("note", note))
+        findings = Findings(
+            status="budget_exhausted" if prepared.search.exhausted or cut_short else "complete",
+            best=candidates[0],
+            candidates=candidates,
+            baseline=problem.baseline,
+            test=test,
+            outcomes=outcomes,
+            stages=prepared.search.stages(),
+            usage=run.ledger.spent,
+            cached_calls=run.cached_calls,
+            failed_calls=run.failed_calls,
+            seconds=time.monotonic() - started,
+            model=task.backend.name,
+            proposer=problem.proposer.backend.name,
+            metric=task.metric.name,
+            scorer=prepared.config.scorer,
+            call={k: list(v) if k == "stop" else v for k, v in task.decoding.items()},
+            notes=tuple(prepared.notes),
+        )
+        run.write_json("cells.json", _cell_records(prepared.search))
+        run.write_json("result.json", findings)
+    return SearchResult(**vars(findings), folder=run.folder)
+
+
+def estimate(examples: object = None, *, config: ConfigSource = None, **settings: Any) -> Estimate:
+    """The dry run of `search`, with the same arguments: it calls no model and writes nothing."""
+    with _prepare(examples, config, settings, None, dry=True) as prepared:
+        return Estimate(prepared.plan.cost, prepared.plan.costs, tuple(prepared.notes))
+
+
+@contextmanager
+def _prepare(
+    source: object,
+    config_source: ConfigSource,
+    settings: dict[str, Any],
+    on_event: OnEvent | None,
+    *,
+    dry: bool,
+) -> Iterator[_Prepared]:
+    """Check everything that can be known before the first call, and plan the search."""
+    objects = {
+        name: settings.pop(name)
+        for name in _OBJECT_SETTINGS
+        if not isinstance(settings.get(name), str | PathLike | None)
+    }
+    config = load_config(SearchConfig, config_source, settings)
+    model = require_model(objects.get("model", config.model))
+    notes: list[str] = []
+
+    def tell(event: Event) -> None:
+        if event.kind == "note":
+            notes.append(event.text)
+        (on_event or ignore_event)(event)
+
+    examples, remarks = load_examples(config.data if source is None else source, config)
+    own_test = None
+    if (test_source := objects.get("test", config.test)) is not None:
+        own_test, test_remarks = load_examples(test_source, config)
+        remarks = [*remarks, *test_remarks]
+    profile = profile_answers([*examples, *(own_test or ())])
+    splits = split_examples(
+        examples, own_test, config.split, derive_rng(config.seed), stratify=bool(profile.labels)
+    ).transformed(lambda part: with_labels(part, profile))
+    for remark in (*remarks, *splits.notes):
+        tell(Event("note", remark))
+
+    names = {key: _name_of(value) for key, value in objects.items() if key != "test"}
+    with open_run("search", config, [splits, names], on_event=tell, dry=dry) as run:
+        target = run.backend(model, config.model_options)
+        writer = objects.get("proposer", config.proposer)
+        if writer is None and config.proposer_options:
+            writer = model
+        proposing = target if writer is None else run.backend(writer, config.proposer_options)
+        task = prepare_task(
+            config, splits.pool, run, target, metric=objects.get("metric"), profile=profile
+        )
+        if "instruction" not in slots(task.layout.template):
+            raise InputError("Bad layout: the template needs the slot {instruction}.")
+        problem = Problem(
+            task,
+            make_scorer(config.scorer, task),
+            make_scorer("accuracy", task),
+            Proposer(proposing, config.propose, config.seed, _about(config), task.labels),
+            splits,
+            task.prompt(config.prompt.strip()),
+        )
+        method = Method(
+            config.propose.candidates, config.race, config.resample, config.reflect, config.demos
+        )
+        allowance = Allowance(run.ledger, _slack(problem))
+        plan = plan_search(problem, method, allowance)
+        prepared_search = Search(plan.problem, plan.method, allowance, tell)
+        tell(Event("note", _describe_plan(plan, method, problem)))
+        yield _Prepared(config, run, plan, prepared_search, notes, tell)
+
+
+def _name_of(value: object) -> str:
+    return str(getattr(value, "name", None) or getattr(value, "__qualname__", type(value).__name__))
+
+
+def _about(config: SearchConfig) -> str:
+    parts = {"The task": config.description, "The instruction in use now": config.prompt}
+    return "\n".join(f"{title}: {text.strip()}" for title, text in parts.items() if text.strip())
+
+
+def _slack(problem: Problem) -> Usage:
+    """Room for a server's probes, and for the worst case that the last request must reserve."""
+    task = problem.task
+    longest = max(problem.splits.test, key=lambda example: len(example.input))
+    prompt = 2 * most_prompt_tokens(problem.baseline.for_example(longest))
+    reply = task.decoding["max_tokens"]
+    return Usage(_PROBE_CALLS, prompt, reply, task.backend.cost_usd(prompt, reply) or 0.0)
+
+
+def _describe_plan(plan: Plan, method: Method, problem: Problem) -> str:
+    splits, task = plan.problem.splits, problem.task
+    shrunk = plan.method != method or splits != problem.splits
+    return (
+        f"{'Sized to fit the budget: ' if shrunk else ''}{plan.method.candidates} candidates; "
+        f"{len(splits.pool)} examples to propose from, {len(splits.selection)} to select on and "
+        f"{len(splits.test)} held out. Metric {task.metric.name} (--metric), "
+        f"replies up to {task.decoding['max_tokens']} tokens (call.max_tokens)."
+    )
+
+
+def _closing_notes(outcomes: Sequence[Outcome], run: Run) -> Iterator[str]:
+    cut_off = sum(outcome.finish_reason == "length" for outcome in outcomes)
+    if cut_off > _MANY_CUT_OFF * len(outcomes):
+        yield (
+            f"The token limit cut off {cut_off} of the winner's {len(outcomes)} held-out replies. "
+            "If they needed the room, raise call.max_tokens."
+        )
+    if run.failed_calls:
+        yield (
+            f"{run.failed_calls} requests kept failing. Their examples were left out of the "
+            "comparisons for every prompt; the same command retries them."
+        )
+
+
+def _cell_records(search: Search) -> dict[str, object]:
+    """Every selection cell that was paid for, with rows in the order of the candidates."""
+    rows = [
+        [
+            {"example": at, "score": c.score, "logprob": c.logprob, "output": c.output}
+            for at, c in row
+        ]
+        for row in (sorted(search.board.row(prompt).items()) for prompt in search.ranking())
+    ]
+    return {"examples": search.board.examples, "rows": rows}

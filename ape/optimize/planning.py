@@ -1,0 +1,153 @@
+"""Estimating a search's cost, and shrinking the search until it fits its budget."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ape.core.errors import InputError
+from ape.core.examples import Example
+from ape.core.prompts import Prompt
+from ape.core.replies import NO_USAGE, Usage, total_usage
+from ape.optimize.allowance import Allowance
+from ape.optimize.challengers import demo_counts
+from ape.optimize.problem import Method, Problem
+from ape.optimize.racing import schedule
+from ape.optimize.verdict import FEWEST_EXAMPLES
+from ape.propose.induction import induction_asks
+from ape.score.cells import Scorer
+
+_SAMPLE = 40
+_SHRINK = 0.9
+_FEWEST_CANDIDATES, _FEWEST_SELECTION = 4, 12
+_ASKS_PER_CANDIDATE = 1.4
+"""Cleaning discards some proposals, and more are asked for."""
+_CHALLENGE_SHARE = 0.7
+"""Of a challenge's full schedule: most challengers drop out as clear losers."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    problem: Problem
+    method: Method
+    costs: dict[str, Usage]
+    """By part of the search."""
+
+    @property
+    def cost(self) -> Usage:
+        return total_usage(self.costs.values())
+
+
+@dataclass(frozen=True)
+class _Prices:
+    proposal: Usage
+    cell: Usage
+    demo_cell: Usage
+    test_pair: Usage
+    demo_test_pair: Usage
+
+
+def plan_search(problem: Problem, method: Method, allowance: Allowance) -> Plan:
+    """The largest search, up to the one asked for, that the budget is expected to cover."""
+    prices = _prices(problem, method)
+    plan, scale = _priced(problem, method, prices), 1.0
+    while not allowance.affords(plan.cost):
+        scale *= _SHRINK
+        if scale < 1e-4:
+            cost = allowance.needed_for(plan.cost)
+            dollars = f", ${cost.cost_usd:.4f}" if cost.cost_usd else ""
+            raise InputError(
+                "The budget is too small for a search that means anything. The smallest one "
+                f"takes about {cost.calls:,} calls, {cost.tokens:,} tokens{dollars}. Raise the cap."
+            )
+        plan = _priced(*_shrunk(problem, method, scale), prices)
+    return plan
+
+
+def mean_cost(scorer: Scorer, prompt: Prompt, examples: Sequence[Example]) -> Usage:
+    """The cost of `_SAMPLE` typical cells: one cell's would lose too much to rounding."""
+    sample = examples[:_SAMPLE]
+    total = total_usage(scorer.estimate((prompt, example)) for example in sample)
+    return total * (_SAMPLE / len(sample))
+
+
+def held_out_cost(problem: Problem, prompt: Prompt) -> Usage:
+    test = problem.splits.test
+    return _test_pair(problem, prompt) * (len(test) / _SAMPLE)
+
+
+def _test_pair(problem: Problem, prompt: Prompt) -> Usage:
+    sides = (prompt, problem.baseline)
+    return total_usage(mean_cost(problem.tester, side, problem.splits.test) for side in sides)
+
+
+def _prices(problem: Problem, method: Method) -> _Prices:
+    proposer, splits = problem.proposer, problem.splits
+    asks = induction_asks(proposer, splits.pool, range(min(method.candidates, _SAMPLE)))
+    instruction = proposer.with_labels(" ".join(["the"] * proposer.typical_tokens))
+    plain = Prompt(instruction, layout=problem.task.layout)
+    counts = demo_counts(method.demos, len(splits.pool)) or [0]
+    shown = replace(plain, demos=tuple(splits.pool[: math.ceil(sum(counts) / len(counts))]))
+    return _Prices(
+        total_usage(map(proposer.estimate, asks)) * (_SAMPLE / len(asks)),
+        mean_cost(problem.scorer, plain, splits.selection),
+        mean_cost(problem.scorer, shown, splits.selection),
+        _test_pair(problem, plain),
+        _test_pair(problem, shown),
+    )
+
+
+def _priced(problem: Problem, method: Method, prices: _Prices) -> Plan:
+    splits = problem.splits
+
+    def cells(entrants: int, defended: bool) -> float:
+        stages = schedule(entrants, len(splits.selection), method.race, defended)
+        share = _CHALLENGE_SHARE if defended and method.race.drop_clear_losers else 1
+        return share * sum(runners * examples for runners, examples in stages) / _SAMPLE
+
+    def rounds(count: int, candidates: int) -> Usage:
+        asking = prices.proposal * (count * candidates / _SAMPLE)
+        return asking + prices.cell * (count * cells(candidates, True))
+
+    sets = len(demo_counts(method.demos, len(splits.pool)))
+    entrants = method.candidates + bool(problem.baseline.instruction)
+    costs = {
+        "propose": prices.proposal * (method.candidates * _ASKS_PER_CANDIDATE / _SAMPLE),
+        "race": prices.cell * cells(entrants, False),
+        "resample": rounds(method.resample.rounds, method.resample.candidates),
+        # A second round of reflection happens only if the first finds something.
+        "reflect": rounds(min(method.reflect.rounds, 1), method.reflect.candidates),
+        "demos": prices.demo_cell * cells(sets, True) if sets else NO_USAGE,
+        "test": (prices.demo_test_pair if sets else prices.test_pair)
+        * (len(splits.test) / _SAMPLE),
+    }
+    return Plan(problem, method, {part: cost for part, cost in costs.items() if cost.calls})
+
+
+def _shrunk(problem: Problem, method: Method, scale: float) -> tuple[Problem, Method]:
+    """Every size falls together, since the cost goes with candidates times examples."""
+
+    def fewer(count: int, least: int, power: float = 0.5) -> int:
+        return min(count, max(round(count * scale**power), least))
+
+    splits, smallest = problem.splits, scale < 0.01
+    splits = replace(
+        splits,
+        selection=splits.selection[: fewer(len(splits.selection), _FEWEST_SELECTION, 0.8)],
+        test=splits.test[: fewer(len(splits.test), FEWEST_EXAMPLES, 0.7)],
+    )
+    rounds = {
+        name: options.model_copy(
+            update={
+                "rounds": 0 if scale < 0.05 else options.rounds,
+                "candidates": fewer(options.candidates, 2),
+            }
+        )
+        for name, options in (("resample", method.resample), ("reflect", method.reflect))
+    }
+    demos = {"candidates": fewer(method.demos.candidates, 1)} | ({"max": 0} if smallest else {})
+    return replace(problem, splits=splits), replace(
+        method,
+        candidates=fewer(method.candidates, _FEWEST_CANDIDATES),
+        demos=method.demos.model_copy(update=demos),
+        **rounds,  # type: ignore[arg-type]
+    )
