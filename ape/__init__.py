@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ape.api.result import SearchResult as SearchResult
     from ape.api.searching import estimate as estimate
     from ape.api.searching import search as search
+    from ape.api.starter import init as init
     from ape.backends.base import Backend as Backend
     from ape.backends.loading import load_backend as load_backend
     from ape.core.errors import ApeError as ApeError
@@ -19,11 +21,19 @@ if TYPE_CHECKING:
     from ape.core.requests import GenerateRequest as GenerateRequest
     from ape.core.requests import InfillRequest as InfillRequest
     from ape.core.requests import ScoreRequest as ScoreRequest
+    from ape.report.export import export as export
+    from ape.report.export import write_exports as write_exports
+    from ape.report.html import write_report as write_report
 
 # Names load on first use, which keeps `import ape` and `ape --help` quick.
 _HOMES = {
     "search": "api.searching",
     "estimate": "api.searching",
+    "SearchResult": "api.result",
+    "write_report": "report.html",
+    "export": "report.export",
+    "write_exports": "report.export",
+    "init": "api.starter",
     "Backend": "backends.base",
     "load_backend": "backends.loading",
     "ApeError": "core.errors",

@@ -97,3 +97,11 @@ class SearchResult(Findings):
             "<table><tr><th>Selection score</th><th>Examples</th><th>Demos</th>"
             f'<th style="text-align:left">Instruction</th></tr>{leaders}</table></div>'
         )
+
+
+RunSource = SearchResult | str | os.PathLike[str]
+
+
+def as_result(run: RunSource) -> SearchResult:
+    """`run` itself, or the result in that folder."""
+    return run if isinstance(run, SearchResult) else SearchResult.load(run)

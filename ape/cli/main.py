@@ -2,6 +2,10 @@
 
 import typer
 
+from ape.cli.cache import cache
+from ape.cli.export import export
+from ape.cli.init import init
+from ape.cli.report import report
 from ape.cli.search import search
 
 app = typer.Typer(
@@ -18,6 +22,10 @@ def _about() -> None:
 
 
 app.command()(search)
+app.command()(report)
+app.command()(export)
+app.command()(init)
+app.command()(cache)
 
 
 def main() -> None:

@@ -10,7 +10,11 @@ from ape.core.options import Options
 from ape.core.prompts import Layout
 
 Texts = Annotated[
-    tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
+    tuple[str, ...],
+    BeforeValidator(
+        lambda value: (value,) if isinstance(value, str) else value,
+        json_schema_input_type=str | list[str],
+    ),
 ]
 """A list of strings, where one string counts as a list of one."""
 

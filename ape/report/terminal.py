@@ -9,9 +9,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ape.core.replies import Usage
+from ape.core.requests import as_text
 from ape.core.results import Findings, HeldOutTest
-from ape.core.templates import slots
 from ape.core.text import clip, printable
+from ape.report.placeholders import open_winner
 
 _LEADERS = 5
 _COLOURS = {"better": "green", "no_clear_difference": "yellow", "worse": "red"}
@@ -44,13 +45,11 @@ def print_findings(findings: Findings, folder: Path | None) -> None:
         table.add_row(*figures, plain(leader.origin), plain(clip(leader.instruction, 200)))
     console.print(table)
 
-    best, test = findings.best, findings.test
-    names = sorted(slots(best.layout.template) - {"instruction", "demos"})
-    placeholders = {name: f"{{{name}}}" for name in names}
+    test = findings.test
     cached = f"; {findings.cached_calls:,} more from the cache" if findings.cached_calls else ""
     lines = [
         plain("Best prompt", "bold"),
-        plain(best.render("{input}" if names == ["input"] else placeholders) + "\n"),
+        plain(as_text(open_winner(findings).write()) + "\n"),
         plain(f"Verdict: {test.verdict.replace('_', ' ')}", f"bold {_COLOURS[test.verdict]}"),
         plain(f"{_figures(test)}{test.advice}"),
         plain(f"Spent {format_usage(findings.usage)}{cached}; {findings.seconds:.0f} s."),

@@ -1,0 +1,44 @@
+"""`ape export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ape.cli.common import JsonFlag, RunArgument, print_json, reporting_errors
+
+
+def export(
+    run: RunArgument,
+    format: Annotated[
+        str | None,
+        typer.Option(
+            help="Print one format, and write files only with --out: "
+            "text, messages, promptfoo, candidates or examples."
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The folder for the files; by default RUN/export.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Export the winning prompt as text, OpenAI messages and a promptfoo config."""
+    from ape.api.result import SearchResult
+    from ape.core.text import printable
+    from ape.report import export as exports
+
+    with reporting_errors():
+        result = SearchResult.load(run)
+        text = exports.export(result, format or "text")
+        paths = exports.write_exports(result, out) if out or not format else []
+    if as_json:
+        chosen = {"export": text} if format else {}
+        print_json({**exports.describe_winner(result), **chosen, "files": paths})
+        return
+    if sys.stdout.isatty():
+        print(printable(text))
+    else:  # A file or a pipe gets the exact bytes: a line break added at the end alters a prompt.
+        typer.echo(text.encode(errors="replace"), nl=False)
+    for path in paths:
+        typer.echo(f"Wrote {path}", err=True)

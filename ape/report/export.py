@@ -1,0 +1,61 @@
+"""A search's result in the forms that other programs read."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from ape.api.result import RunSource, SearchResult, as_result
+from ape.core.errors import InputError, suggest
+from ape.core.requests import as_messages, as_text
+from ape.core.writing import write_new_files
+from ape.report.placeholders import call_settings, open_winner
+from ape.report.promptfoo import promptfoo_config
+from ape.report.spreadsheet import to_csv
+
+FILE_NAMES = {
+    "text": "prompt.txt",
+    "messages": "messages.json",
+    "promptfoo": "promptfooconfig.yaml",
+    "candidates": "candidates.csv",
+    "examples": "examples.csv",
+}
+
+
+def export(run: RunSource, format: str = "text") -> str:
+    """The winning prompt as `text`, `messages` or `promptfoo`, or a table of the run as CSV."""
+    result = as_result(run)
+    match format:
+        case "text":
+            return as_text(open_winner(result).write())
+        case "messages":
+            return json.dumps(describe_winner(result)["messages"], indent=2, ensure_ascii=False)
+        case "promptfoo":
+            return promptfoo_config(result)
+        case "candidates" | "examples":
+            records = result.records(format)
+            return to_csv(list(records[0]) if records else [], [list(r.values()) for r in records])
+    raise InputError(f'Unknown format "{format}". {suggest(format, FILE_NAMES)}')
+
+
+def write_exports(run: RunSource, out: str | os.PathLike[str] | None = None) -> list[Path]:
+    """Write every format into the folder `out`; by default into the run's `export`."""
+    result = as_result(run)
+    texts = {name: export(result, format) for format, name in FILE_NAMES.items()}
+    for name in texts:
+        if name.endswith(".csv"):
+            texts[name] = f"\ufeff{texts[name]}"  # Or Excel would not read it as UTF-8.
+    return write_new_files(Path(out) if out else Path(result.folder or ".") / "export", texts)
+
+
+def describe_winner(result: SearchResult) -> dict[str, Any]:
+    """All that is needed to call the winning prompt as it was evaluated."""
+    winner = open_winner(result)
+    turns = winner.write()
+    return {
+        "text": as_text(turns),
+        "messages": as_messages(turns),
+        "placeholders": winner.placeholders,
+        "model": result.model,
+        "call": call_settings(result),
+    }

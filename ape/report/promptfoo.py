@@ -1,0 +1,117 @@
+"""The winning prompt as a promptfoo config, with held-out examples as its tests.
+
+promptfoo reads prompts, variables and assertions as Nunjucks templates, which can reach the
+environment, and runs what a value starting `file://` or `package:` names. So all are escaped.
+"""
+
+import json
+import re
+from typing import Any
+
+import yaml
+
+from ape.core.examples import Example
+from ape.core.requests import Message, as_messages, as_text
+from ape.core.results import Findings
+from ape.report.placeholders import call_settings, open_prompt, open_winner
+
+_MOST_TESTS = 200
+_TEMPLATE_SYNTAX = re.compile(r"\{(?=[{%#]|\Z)|(?<=#)\}")
+_LIVE_SPOT = re.compile(r"(?<=\{)(?=[{%#])|(?<=^file)(?=://)|(?<=^package)(?=:)")
+_PROVIDER_SETTINGS = ("max_tokens", "temperature", "top_p", "stop")
+_ASSERTIONS = {
+    "exact_match": "equals",
+    "choice": "equals",
+    "number": "equals",
+    "contains": "icontains",
+    "f1": "rouge-n",
+}
+
+
+def promptfoo_config(findings: Findings) -> str:
+    winner = open_winner(findings)
+    names = _identifiers(list(winner.placeholders))
+    examples = [outcome.example for outcome in findings.outcomes[:_MOST_TESTS]]
+    tests = [_test(example, names, findings.metric) for example in examples]
+    split = {key for test in tests for key, v in test["vars"].items() if isinstance(v, dict)}
+
+    def variable(name: str) -> str:
+        key = names[name]
+        joined = f"{key}.pieces | join if {key}.pieces else " if key in split else ""
+        return f"{{{{ {joined}{key} }}}}"
+
+    turns = winner.write(variable, _escape)
+    if list(names) == ["input"] and not all(example.input for example in examples):
+        bare = open_prompt(findings.best, ()).write(fixed=_escape)  # It lacks a paragraph.
+        turns = tuple(
+            Message(role, f"{{% if input %}}{text}{{% else %}}{other}{{% endif %}}")
+            for (role, text), (_, other) in zip(turns, bare, strict=True)
+        )
+    chat = findings.best.layout.chat
+    # A prompt of one line could be taken for a file's name, and raw text for JSON.
+    prompt = (
+        json.dumps(as_messages(turns), indent=2, ensure_ascii=False)
+        if chat
+        else f"{{#\n#}}{as_text(turns)}"
+    )
+    config = {
+        "description": "The prompt that APE found",
+        "prompts": [prompt],
+        "providers": [_provider(findings, chat)],
+        "tests": tests,
+    }
+    return yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+
+def _identifiers(variables: list[str]) -> dict[str, str]:
+    return {
+        name: name if name.isascii() and name.isidentifier() else f"column_{number}"
+        for number, name in enumerate(variables, 1)
+    }
+
+
+def _escape(text: str) -> str:
+    return _TEMPLATE_SYNTAX.sub(lambda found: f"{{{{ '{found[0]}' }}}}", text)
+
+
+def _test(example: Example, names: dict[str, str], metric: str) -> dict[str, Any]:
+    values = {"input": example.input, **dict(example.fields)}
+    test: dict[str, Any] = {"vars": {key: _inert(values[name]) for name, key in names.items()}}
+    if metric == "json":
+        test["assert"] = [{"type": "contains-json"}]
+    elif metric in _ASSERTIONS:
+        checks = [{"type": _ASSERTIONS[metric], "value": _expected(a)} for a in example.answers]
+        any_of = {"type": "assert-set", "threshold": 1 / len(checks), "assert": checks}
+        test["assert"] = checks if len(checks) == 1 else [any_of]
+    return test
+
+
+def _inert(value: str) -> str | dict[str, list[str]]:
+    """A value that promptfoo would act on goes in pieces, which the prompt joins again."""
+    pieces = _LIVE_SPOT.split(value)
+    return value if len(pieces) == 1 else {"pieces": pieces}
+
+
+def _expected(answer: str) -> str:
+    return ("{{ '' }}" if answer.startswith(("file://", "package:")) else "") + _escape(answer)
+
+
+def _provider(findings: Findings, chat: bool) -> dict[str, Any]:
+    """A model that APE ran locally is expected behind an OpenAI-compatible server."""
+    name = findings.model.partition(":")[2] or findings.model
+    call = call_settings(findings)
+    config = {k: v for k, v in call.items() if k in _PROVIDER_SETTINGS}
+    if rest := {k: v for k, v in call.items() if k not in _PROVIDER_SETTINGS}:
+        config["passthrough"] = rest
+    return {"id": f"openai:{'chat' if chat else 'completion'}:{name}", "config": config}
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        # Always quoted: promptfoo reads YAML 1.2, where 1e3 and 09 are numbers, and PyYAML's 1.1.
+        is_word = text.isidentifier() and text.isascii()
+        style = None if is_word else "|" if "\n" in text else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)

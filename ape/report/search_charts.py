@@ -1,0 +1,62 @@
+"""The two charts of a search: its race, and its score against its spend."""
+
+from collections import defaultdict
+
+from ape.core.prompts import Prompt
+from ape.core.results import Findings
+from ape.core.text import clip
+from ape.report.charts import Axes, Series, line_chart
+
+_WIDTH, _HEIGHT = 520, 340
+_MOST_LINES = 60
+
+
+def is_same_prompt(one: Prompt, other: Prompt) -> bool:
+    return (one.instruction, one.demos) == (other.instruction, other.demos)
+
+
+def race_chart(findings: Findings) -> str:
+    """One line for each candidate, which ends where the candidate dropped out."""
+    paths = defaultdict(list)
+    for number, stage in enumerate(findings.stages, 1):
+        for position, score in stage.scores:
+            paths[position].append((number, score))
+    series = []
+    for position, points in sorted(paths.items()):
+        candidate = findings.candidates[position]
+        name = ""
+        if is_same_prompt(candidate, findings.best):
+            name = "Winner"
+        elif is_same_prompt(candidate, findings.baseline):
+            name = "Baseline"
+        if name or position < _MOST_LINES:
+            tips = [f"{score:.3f}: {clip(candidate.instruction, 200)}" for _, score in points]
+            series.append(Series(name, points, tips, muted=not name))
+    series.sort(key=lambda one: one.name != "Winner")
+    ticks = {float(n): str(stage.examples) for n, stage in enumerate(findings.stages, 1)}
+    return line_chart(series, _axes(findings, "Examples scored, stage by stage", ticks))
+
+
+def spend_chart(findings: Findings) -> str:
+    """The leader's score after each stage, against dollars if the model has a price."""
+    stages = [stage for stage in findings.stages if stage.scores]
+    priced = bool(stages) and all(stage.usage.cost_usd for stage in stages)
+    points = [
+        ((stage.usage.cost_usd or 0) if priced else stage.usage.tokens, stage.scores[0][1])
+        for stage in stages
+    ]
+    tips = [f"{stage.name}: {stage.scores[0][1]:.3f} on {stage.examples}" for stage in stages]
+    unit = "Dollars spent" if priced else "Tokens spent"
+    return line_chart([Series("Leader", points, tips)], _axes(findings, unit))
+
+
+def _axes(findings: Findings, x: str, ticks: dict[float, str] | None = None) -> Axes:
+    bounded = all(0 <= score <= 1 for stage in findings.stages for _, score in stage.scores)
+    return Axes(
+        x=x,
+        y="Selection score" if bounded else "Log-probability",
+        y_range=(0, 1) if bounded else None,
+        x_ticks=ticks,
+        width=_WIDTH,
+        height=_HEIGHT,
+    )
