@@ -1,0 +1,219 @@
+"""A local model behind the Backend interface."""
+
+import json
+import re
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ape.backends.base import Backend, Feature, OnResult
+from ape.backends.hf.checkpoint import Checkpoint, quiet_transformers
+from ape.backends.hf.codec import Codec
+from ape.backends.hf.engine import Engine
+from ape.backends.hf.hardware import choose_device, choose_dtype
+from ape.backends.hf.jobs import GenerateJob, Job, ScoreJob, Shape
+from ape.backends.hf.networks import PACKED_FAMILIES
+from ape.backends.hf.options import HFOptions
+from ape.backends.hf.packed import PackedEngine
+from ape.backends.hf.padded import PaddedEngine
+from ape.core.errors import InputError
+from ape.core.replies import Failure, Generation, Likelihood
+from ape.core.requests import GenerateRequest, InfillRequest, PromptText, ScoreRequest
+
+RequestT = TypeVar("RequestT")
+
+_GAP_TOKEN = "<extra_id_0>"
+_FORGOT_HOW_TO_INFILL = re.compile(r"flan|lm-adapt|\bm?t0|instruct", re.IGNORECASE)
+"""Later training leaves these models their sentinel tokens, but they no longer use them."""
+_CHUNK = 256
+"""Requests tokenised at once: enough for every core, and little memory however many there are."""
+_MOST_CHARACTERS_A_TOKEN = 64
+
+
+class HFBackend(Backend):
+    """The weights load at the first request, so that a fully cached run never reads them."""
+
+    def __init__(self, name: str, options: HFOptions | None = None) -> None:
+        self.name = f"hf:{name}"
+        self._options = options = options or HFOptions()
+        self._device = choose_device(options.device)
+        self._dtype = choose_dtype(options.dtype, self._device)
+        self._checkpoint = checkpoint = Checkpoint(name, options.revision)
+        self.context_tokens = checkpoint.context_tokens
+        self._has_encoder = bool(checkpoint.config.is_encoder_decoder)
+        vocabulary = checkpoint.tokenizer.get_added_vocab() if self._has_encoder else {}
+        self._sentinels = {t: i for t, i in vocabulary.items() if t.startswith("<extra_id_")}
+        wanted = options.native_infill
+        if wanted is None:
+            wanted = not _FORGOT_HOW_TO_INFILL.search(Path(name).name)
+        self._fills_gaps = wanted and _GAP_TOKEN in self._sentinels
+        if options.native_infill and not self._fills_gaps:
+            raise InputError(f"{self.name} has no {_GAP_TOKEN} token. Leave native_infill unset.")
+        self._codec = Codec(checkpoint.tokenizer, checkpoint.end_tokens, self._has_encoder)
+        self._lock = threading.RLock()
+
+    @cached_property
+    def engine(self) -> Engine:
+        """The loaded model. Its `tokens_run` counts real work, where usage counts as APIs bill."""
+        model = self._checkpoint.load_model(self._device, self._dtype)
+        if model.config.model_type in PACKED_FAMILIES:
+            return PackedEngine(model, self._options.batch_tokens, self._options.memory_mb)
+        return PaddedEngine(model, self._options.batch_tokens)
+
+    def generate(
+        self, requests: Sequence[GenerateRequest], on_result: OnResult[Generation] | None = None
+    ) -> list[Generation | Failure]:
+        return self._serve(requests, self._generate_jobs, on_result)
+
+    def score(
+        self, requests: Sequence[ScoreRequest], on_result: OnResult[Likelihood] | None = None
+    ) -> list[Likelihood | Failure]:
+        return self._serve(requests, self._score_jobs, on_result)
+
+    def infill(
+        self, requests: Sequence[InfillRequest], on_result: OnResult[Generation] | None = None
+    ) -> Sequence[Generation | Failure]:
+        if self._fills_gaps:
+            return self._serve(requests, self._infill_jobs, on_result)
+        return super().infill(requests, on_result)
+
+    def supports(self, feature: Feature) -> bool:
+        if feature == "raw_text":
+            return not self._codec.has_template
+        return self._fills_gaps if feature == "native_infill" else feature in ("score", "prefill")
+
+    def identity(self) -> str:
+        facts = (self._checkpoint.version, str(self._dtype), self._device.type, self._fills_gaps)
+        return json.dumps(("hf", *facts))
+
+    def count_tokens(self, prompt: PromptText) -> int:
+        with self._lock:
+            return len(self._codec.encode([prompt], self._render([prompt]))[0])
+
+    def cost_usd(self, input_tokens: int, output_tokens: int) -> float:
+        return 0.0
+
+    def _serve(
+        self,
+        requests: Sequence[RequestT],
+        make_jobs: Callable[[Sequence[RequestT]], list[Job]],
+        on_result: Callable[[int, Any], None] | None,
+    ) -> list[Any]:
+        with self._lock, quiet_transformers():
+            chunks = (requests[at : at + _CHUNK] for at in range(0, len(requests), _CHUNK))
+            jobs = [job for chunk in chunks for job in make_jobs(chunk)]
+            report = on_result or (lambda index, reply: None)
+            pending = {}
+            for index, job in enumerate(jobs):
+                if job.reply is None:
+                    pending[job] = index
+                else:
+                    report(index, job.reply)
+            if pending:
+                for job in self.engine.run(list(pending)):
+                    report(pending[job], job.reply)
+            return [job.reply for job in jobs]
+
+    def _score_jobs(self, requests: Sequence[ScoreRequest]) -> list[Job]:
+        prompts = [request.prompt for request in requests]
+        continuations = [self._as_reply(r.prompt, r.continuation) for r in requests]
+        texts = self._render(prompts)
+        self._refuse_huge(continuations)
+        if self._has_encoder:
+            targets = self._codec.encode_plain([text.removeprefix(" ") for text in continuations])
+            pairs = list(zip(self._codec.encode(prompts, texts), targets, strict=True))
+        else:
+            pairs = self._codec.encode_joined(prompts, texts, continuations)
+        jobs: list[Job] = []
+        for request, (prompt, continuation) in zip(requests, pairs, strict=True):
+            start, source = self._place(prompt)
+            self._require_fit(max(len(source), len(start) + len(continuation)))
+            ends = self._turn_ends(request.prompt) if request.end_of_turn else ()
+            jobs.append(ScoreJob(start, continuation, Shape.of(request), ends, source))
+        return jobs
+
+    def _generate_jobs(self, requests: Sequence[GenerateRequest]) -> list[Job]:
+        prompts = [request.prompt for request in requests]
+        texts = self._render(prompts)
+        jobs: list[Job] = []
+        ends, decode = self._checkpoint.end_tokens, self._codec.decode
+        for request, text, prompt in zip(
+            requests, texts, self._codec.encode(prompts, texts), strict=True
+        ):
+            start, source = self._place(prompt)
+            room = self._room(request.max_tokens, start, source)
+            draft = self._draft(request, text)
+            if self.context_tokens and len(start) + len(draft) > self.context_tokens:
+                draft = []
+            rule = request.stop_rule
+            jobs.append(GenerateJob(start, request, room, ends, decode, draft, rule, source))
+        return jobs
+
+    def _infill_jobs(self, requests: Sequence[InfillRequest]) -> list[Job]:
+        escape = self._codec.escape
+        texts = self._render([escape(r.prefix) + _GAP_TOKEN + escape(r.suffix) for r in requests])
+        start = [self._checkpoint.decoder_start, self._sentinels[_GAP_TOKEN]]
+        ends = self._checkpoint.end_tokens.union(self._sentinels.values())
+        jobs: list[Job] = []
+        for request, source in zip(requests, self._codec.encode(texts, texts), strict=True):
+            room = self._room(request.max_tokens, start, source)
+            jobs.append(GenerateJob(start, request, room, ends, self._codec.decode, source=source))
+        return jobs
+
+    def _turn_ends(self, prompt: PromptText) -> tuple[int, ...]:
+        """Raw text has no turns, so there the end of the line counts too."""
+        if self._codec.is_raw(prompt):
+            return self._line_ends
+        if not self._checkpoint.end_tokens:
+            raise InputError(f"{self.name} has no end token, so end_of_turn cannot be scored.")
+        return tuple(self._checkpoint.end_tokens)
+
+    @cached_property
+    def _line_ends(self) -> tuple[int, ...]:
+        return tuple(self._checkpoint.end_tokens | self._codec.line_breaks)
+
+    def _draft(self, request: GenerateRequest, text: str) -> list[int]:
+        if not request.draft:
+            return []
+        draft = self._as_reply(request.prompt, request.draft)
+        if self._has_encoder:
+            return self._codec.encode_draft("", draft.removeprefix(" "))
+        return self._codec.encode_draft(text, draft)
+
+    def _as_reply(self, prompt: PromptText, text: str) -> str:
+        return text if isinstance(prompt, str) else self._codec.escape(text)
+
+    def _place(self, prompt: list[int]) -> tuple[list[int], list[int]]:
+        """What the decoder starts from, and what the encoder reads."""
+        return ([self._checkpoint.decoder_start], prompt) if self._has_encoder else (prompt, [])
+
+    def _render(self, prompts: Sequence[PromptText]) -> list[str]:
+        texts = self._codec.render(prompts)
+        self._refuse_huge(texts)
+        return texts
+
+    def _refuse_huge(self, texts: Sequence[str]) -> None:
+        """Spare the tokenizer a text that is far too long by its characters alone."""
+        longest = max(map(len, texts))
+        if self.context_tokens and longest > self.context_tokens * _MOST_CHARACTERS_A_TOKEN:
+            raise self._too_long(f"{longest:,} characters")
+
+    def _room(self, max_tokens: int, start: list[int], source: list[int]) -> int:
+        """How many tokens may be written: a reply that reaches the context's end stops there."""
+        self._require_fit(max(len(source), len(start) + 1))
+        return (
+            min(max_tokens, self.context_tokens - len(start)) if self.context_tokens else max_tokens
+        )
+
+    def _require_fit(self, tokens: int) -> None:
+        if self.context_tokens and tokens > self.context_tokens:
+            raise self._too_long(f"{tokens:,} tokens")
+
+    def _too_long(self, size: str) -> InputError:
+        return InputError(
+            f"A prompt and its reply need {size}, but the context of {self.name} holds "
+            f"{self.context_tokens:,} tokens. Shorten the input, use fewer demos, or choose a "
+            "model with a longer context."
+        )

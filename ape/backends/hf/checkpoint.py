@@ -1,0 +1,138 @@
+"""A model's files: the small ones at once, the weights when they are needed."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoTokenizer, GenerationConfig
+from transformers.utils import cached_file, logging
+
+from ape.core.errors import InputError
+
+_UNLIMITED = 10**9
+"""A tokenizer with no known limit reports a far larger one."""
+
+
+class Checkpoint:
+    """Code that comes with a checkpoint is never run."""
+
+    def __init__(self, name: str, revision: str | None) -> None:
+        folder = Path(name).expanduser()
+        self._name = name
+        self._place = str(folder.resolve()) if folder.is_dir() else name
+        if not folder.is_dir() and name.startswith(("/", ".", "~")):
+            raise InputError(f'There is no model folder "{name}". Check the path.')
+        with self._loading():
+            config_file = cached_file(self._place, "config.json", revision=revision)
+            if config_file is None:
+                raise OSError("It has no config.json.")
+            # The hub's cache names a snapshot by its commit. Pinning it keeps all files in step.
+            self._revision = None if folder.is_dir() else Path(config_file).parent.name
+            self.config: Any = self._load(AutoConfig)
+            self.tokenizer: Any = self._load(AutoTokenizer)
+            has_defaults = cached_file(
+                self._place,
+                "generation_config.json",
+                revision=self._revision,
+                _raise_exceptions_for_missing_entries=False,
+            )
+            defaults = self._load(GenerationConfig) if has_defaults else None
+        self._require_language_model()
+        self.version = f"{self._place}@{self._revision or _stamp(folder)}"
+        sources = (defaults, self.config, self.config.get_text_config(), self.tokenizer)
+        self.end_tokens = frozenset(t for s in sources for t in _token_ids(s, "eos_token_id"))
+        starts = [t for s in sources for t in _token_ids(s, "decoder_start_token_id")]
+        self.decoder_start = (starts or [self.tokenizer.pad_token_id])[0]
+
+    @property
+    def context_tokens(self) -> int | None:
+        config = self.config.get_text_config()
+        rope = getattr(config, "rope_parameters", None) or {}
+        if rope.get("rope_type") == "longrope":
+            # Beyond this it changes the rotation of every token, so no prefix could be reused.
+            return int(rope["original_max_position_embeddings"])
+        limit = getattr(config, "max_position_embeddings", None) or self.tokenizer.model_max_length
+        return int(limit) if 0 < limit < _UNLIMITED else None
+
+    def load_model(self, device: torch.device, dtype: torch.dtype) -> Any:
+        softcap = getattr(self.config.get_text_config(), "attn_logit_softcapping", None)
+        with self._loading():
+            model, report = self._load(
+                self._model_class(),
+                dtype=dtype,
+                output_loading_info=True,
+                attn_implementation="eager" if softcap else None,
+            )
+        if missing := sorted(report["missing_keys"]):
+            raise InputError(
+                f'The checkpoint "{self._name}" lacks weights such as {missing[0]}. '
+                "Use one that was saved as a language model."
+            )
+        return model.to(device).eval().requires_grad_(False)
+
+    def _model_class(self) -> Any:
+        if self.config.is_encoder_decoder:
+            return transformers.AutoModelForSeq2SeqLM
+        return transformers.AutoModelForCausalLM
+
+    def _require_language_model(self) -> None:
+        # BERT and its kin have a causal class too, but their checkpoints are not trained for it.
+        masked = type(self.config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not (
+            self.config.is_encoder_decoder or getattr(self.config, "is_decoder", False)
+        )
+        if masked or type(self.config) not in self._model_class()._model_mapping:
+            raise InputError(
+                f'"{self._name}" is a {self.config.model_type} model, which does not write text. '
+                "Use a causal language model or an encoder-decoder."
+            )
+        if not self.tokenizer.is_fast or not self.tokenizer.encode("a", add_special_tokens=False):
+            raise InputError(f'"{self._name}" has no usable tokenizer. Add its tokenizer.json.')
+
+    def _load(self, kind: Any, **options: Any) -> Any:
+        if kind is not GenerationConfig:
+            options["trust_remote_code"] = False
+        return kind.from_pretrained(self._place, revision=self._revision, **options)
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        try:
+            with quiet_transformers():
+                yield
+        except (OSError, ValueError, ImportError, SafetensorError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(
+                f'Cannot load the model "{self._name}". Check its name or folder, and for a '
+                f"gated model run `hf auth login`. ({cause})"
+            ) from None
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Silence transformers' own notes and bars for a while. Downloads still show theirs."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    hook = logging.set_tqdm_hook(
+        lambda make, args, kwargs: make(*args, **kwargs | {"disable": True})
+    )
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(hook)
+        logging.set_verbosity(verbosity)
+
+
+def _token_ids(source: Any, name: str) -> list[int]:
+    value = getattr(source, name, None)
+    return [] if value is None else [value] if isinstance(value, int) else list(value)
+
+
+def _stamp(folder: Path) -> str:
+    """Changes whenever one of the folder's files does."""
+    files = sorted(path for path in folder.iterdir() if path.is_file())
+    facts = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    return hashlib.blake2b(repr(facts).encode(), digest_size=8).hexdigest()

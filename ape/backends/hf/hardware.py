@@ -1,0 +1,31 @@
+"""The device and the number format that suit this machine."""
+
+import torch
+
+from ape.core.errors import InputError
+
+
+def choose_device(name: str) -> torch.device:
+    present = ["cpu"]
+    if torch.backends.mps.is_available():
+        present.insert(0, "mps")
+    if count := torch.cuda.device_count():
+        present[:0] = ["cuda", *(f"cuda:{index}" for index in range(count))]
+    if name != "auto" and name not in present:
+        raise InputError(f'There is no device "{name}" here. Choose from: {", ".join(present)}.')
+    return torch.device(present[0] if name == "auto" else name)
+
+
+def choose_dtype(name: str, device: torch.device) -> torch.dtype:
+    """The checkpoint's own dtype plays no part: emulated bfloat16 is slower than float32."""
+    if name != "auto":
+        dtype: torch.dtype = getattr(torch, name)
+        return dtype
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    elif device.type == "cpu":
+        features = torch.cpu.get_capabilities()
+        native = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    else:
+        native = True
+    return torch.bfloat16 if native else torch.float32

@@ -1,0 +1,101 @@
+"""The engine for models whose tokens meet only in attention: packed steps over a prefix tree."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ape.backends.hf.attention import TreeAttention
+from ape.backends.hf.blocks import plan_blocks
+from ape.backends.hf.engine import Engine
+from ape.backends.hf.jobs import Job
+from ape.backends.hf.networks import make_network
+from ape.backends.hf.projections import padded_rows, uses_onednn
+from ape.backends.hf.scheduler import Scheduler, Step
+from ape.backends.hf.tree import PrefixTree
+from ape.core.errors import InputError
+
+_MIB = 1 << 20
+_DEFAULT_SLOTS = 16_384
+_DEFAULT_POOL_BYTES = 4096 * _MIB
+_MOST_SLOTS = 1 << 20
+"""The tree costs a few hundred bytes a slot, which for a tiny model is more than the pool does."""
+_CPU_GATHER_BYTES = 4 * _MIB
+_GPU_GATHER_BYTES = 256 * _MIB
+_CPU_FETCH_COST = 32
+_GPU_FETCH_COST = 256
+
+
+class PackedEngine(Engine):
+    def __init__(self, model: Any, batch_tokens: int | None, memory_mb: int | None) -> None:
+        super().__init__(model.device, batch_tokens)
+        config = model.config.get_text_config()
+        heads = config.num_attention_heads
+        key_heads = getattr(config, "num_key_value_heads", None) or heads
+        dim = getattr(config, "head_dim", None) or config.hidden_size // heads
+        self._dtype, self._layers = model.dtype, config.num_hidden_layers
+        self._entry = (2 * key_heads, dim)
+        entry_bytes = 2 * key_heads * dim * model.dtype.itemsize
+        self._slot_bytes = entry_bytes * self._layers
+        on_cpu = self.device.type == "cpu"
+        self._most_keys = (_CPU_GATHER_BYTES if on_cpu else _GPU_GATHER_BYTES) // entry_bytes
+        self._fetch_cost = (_CPU_FETCH_COST if on_cpu else _GPU_FETCH_COST) * key_heads / heads
+        self._pads_rows = uses_onednn(self.device, model.dtype)
+        self._network = make_network(model)
+        self._memory_mb = memory_mb
+        self._slots = min(self._pool_bytes() // self._slot_bytes, _MOST_SLOTS)
+        self._pool: Tensor | None = None
+        self._tree: PrefixTree | None = None
+
+    def forget(self) -> None:
+        self._tree = None
+
+    def _pool_bytes(self) -> int:
+        if self._memory_mb:
+            return self._memory_mb * _MIB
+        if self.device.type == "cuda":
+            torch.cuda.empty_cache()
+            return torch.cuda.mem_get_info(self.device)[0] // 2
+        return int(min(_DEFAULT_POOL_BYTES, _DEFAULT_SLOTS * self._slot_bytes))
+
+    def _run(self, jobs: Sequence[Job]) -> Iterator[Job]:
+        pool = self._pool_for(max(job.limit for job in jobs))
+        # A step that fails leaves nodes with no keys, so the tree is kept only between steps.
+        tree, self._tree = self._tree or PrefixTree(pool.shape[1]), None
+        scheduler = Scheduler(tree, jobs, self.batch_tokens)
+        while step := scheduler.next_step():
+            yield from self._deliver(self._forward(step, pool), step.reads)
+        self._tree = tree
+
+    def _pool_for(self, longest: int) -> Tensor:
+        if self._memory_mb and longest * self._slot_bytes > self._memory_mb * _MIB:
+            raise InputError(
+                f"memory_mb={self._memory_mb} cannot hold a request of {longest:,} tokens. "
+                f"Raise it to {-(-longest * self._slot_bytes // _MIB)} or more."
+            )
+        if self._pool is None or self._pool.shape[1] < longest:
+            self._pool = self._tree = None
+            shape = (self._layers, max(self._slots, longest), *self._entry)
+            self._pool = torch.empty(shape, dtype=self._dtype, device=self.device)
+        return self._pool
+
+    def _shrink(self) -> bool:
+        self._pool = self._tree = None
+        self._slots = self._slots * 3 // 4
+        self._most_keys //= 2
+        return super()._shrink()
+
+    @torch.inference_mode()
+    def _forward(self, step: Step, pool: Tensor) -> Tensor:
+        plan = plan_blocks(step, self._fetch_cost, self._most_keys)
+        inputs = map(self._rows, (step.tokens, step.positions, list(step.logit_rows) or [0]))
+        tokens, positions, wanted = inputs
+        logits = self._network(tokens, positions, wanted, TreeAttention(pool, step.slots, plan))
+        self.tokens_run += len(step.tokens)
+        self.logits_run += len(step.logit_rows)
+        return logits
+
+    def _rows(self, values: list[int]) -> Tensor:
+        padding = padded_rows(len(values)) - len(values) if self._pads_rows else 0
+        return torch.tensor(values + [0] * padding, device=self.device)
