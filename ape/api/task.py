@@ -15,11 +15,10 @@ from ape.data.profile import AnswerProfile, profile_answers
 from ape.data.reading import read_examples
 from ape.score.grading import Metric
 from ape.score.metrics import load_metric
-from ape.score.task import Task
+from ape.score.task import ASK_FOR_ANSWER, Task
 
 MetricSpec = str | Callable[..., Any] | Metric
 
-_ASK_FOR_ANSWER = "Reply with the output only."
 _PREAMBLE_TOKENS = 32
 """Extra room where the reply cannot be begun, and so may open with a label or a code fence."""
 
@@ -94,6 +93,6 @@ def _layout(options: LayoutOptions, backend: Backend, variables: set[str]) -> La
         if options.reply_start:
             template = f"{template}\n{options.reply_start}"
         elif options.template is None and options.reply_start is None:
-            template = f"{template}\n\n{_ASK_FOR_ANSWER}"
+            template = f"{template}\n\n{ASK_FOR_ANSWER}"
         reply_start = ""
     return Layout(template, options.demo, reply_start, options.system, options.chat)

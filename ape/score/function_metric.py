@@ -63,19 +63,25 @@ class FunctionMetric(Metric):
 
 
 def import_metric(spec: str) -> FunctionMetric:
-    """The metric `module:function`, from the installed packages or else the current folder."""
+    return FunctionMetric(import_function(spec, "metric", _CONTRACT), spec)
+
+
+def import_function(spec: str, role: str, contract: str) -> Callable[..., Any]:
+    """The `module:function`, from the installed packages or else the current folder."""
     module, _, name = spec.rpartition(":")
     path = sys.path
     sys.path = [*path, str(Path.cwd())]  # Last, so that a file there cannot pose as a library.
     try:
-        function = getattr(importlib.import_module(module.removesuffix(".py")), name)
+        function: Callable[..., Any] = getattr(
+            importlib.import_module(module.removesuffix(".py")), name
+        )
     except Exception as error:
         raise InputError(
-            f'Cannot load the metric "{spec}": {error!r}. Write module:function, '
+            f'Cannot load the {role} "{spec}": {error!r}. Write module:function, '
             "for a module that is installed or in the current folder."
         ) from error
     finally:
         sys.path = path
     if not callable(function):
-        raise InputError(f'"{spec}" is not a function. {_CONTRACT}')
-    return FunctionMetric(function, spec)
+        raise InputError(f'"{spec}" is not a function. {contract}')
+    return function

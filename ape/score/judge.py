@@ -56,14 +56,14 @@ class JudgeMetric(Metric):
 
     def _question(self, answer: str, example: Example) -> str:
         return _QUESTION.format(
-            input=_quote(example.input),
-            reference=" or ".join(map(_quote, example.answers)),
-            answer=_quote(answer),
+            input=quote(example.input),
+            reference=" or ".join(map(quote, example.answers)),
+            answer=quote(answer),
             rubric=self._rubric,
         )
 
 
-def _quote(text: str) -> str:
+def quote(text: str) -> str:
     """As a JSON string, a text cannot end its own section and pose as the rubric."""
     return json.dumps(text, ensure_ascii=False)
 

@@ -11,6 +11,9 @@ from ape.core.requests import PromptText
 from ape.core.templates import check_slots, slots
 from ape.score.grading import Metric
 
+ASK_FOR_ANSWER = "Reply with the output only."
+"""The last paragraph of the default template where the reply cannot be begun."""
+
 
 @dataclass(frozen=True)
 class Task:
