@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ape.api.result import SearchResult as SearchResult
+    from ape.api.evaluating import evaluate as evaluate
     from ape.api.searching import estimate as estimate
     from ape.api.searching import search as search
     from ape.api.starter import init as init
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 # Names load on first use, which keeps `import ape` and `ape --help` quick.
 _HOMES = {
     "search": "api.searching",
+    "evaluate": "api.evaluating",
     "estimate": "api.searching",
     "SearchResult": "api.result",
     "write_report": "report.html",

@@ -33,6 +33,9 @@ _OBJECT_SETTINGS = ("model", "proposer", "metric", "test")
 """In Python these may be live objects, which a config cannot hold."""
 _PROBE_CALLS = 6
 _MANY_CUT_OFF = 0.1
+_STRATEGY_NOTE = (
+    "Scores hold under the strategy {}. The prompt alone, in one direct call, may score otherwise."
+)
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,7 @@ def search(
             proposer=problem.proposer.backend.name,
             metric=task.metric.name,
             scorer=prepared.config.scorer,
+            strategy=prepared.config.strategy.label,
             call={k: list(v) if k == "stop" else v for k, v in task.decoding.items()},
             notes=tuple(prepared.notes),
         )
@@ -156,8 +160,8 @@ def _prepare(
             raise InputError("Bad layout: the template needs the slot {instruction}.")
         problem = Problem(
             task,
-            make_scorer(config.scorer, task),
-            make_scorer("accuracy", task),
+            make_scorer(config.scorer, task, config.strategy),
+            make_scorer("accuracy", task, config.strategy),
             Proposer(proposing, config.propose, config.seed, _about(config), task.labels),
             splits,
             task.prompt(config.prompt.strip()),
@@ -169,6 +173,8 @@ def _prepare(
         plan = plan_search(problem, method, allowance)
         prepared_search = Search(plan.problem, plan.method, allowance, tell)
         tell(Event("note", _describe_plan(plan, method, problem)))
+        if config.strategy.name != "direct":
+            tell(Event("note", _STRATEGY_NOTE.format(config.strategy.label)))
         yield _Prepared(config, run, plan, prepared_search, notes, tell)
 
 

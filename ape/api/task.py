@@ -67,15 +67,17 @@ def prepare_task(
         "stop": ("\n",) if begun and not profile.multiline else (),
         **(call or config.call).model_dump(exclude_none=True),
     }
+
+    def judge() -> Backend:
+        return run.backend(config.judge, config.judge_options) if config.judge else backend
+
     loaded = load_metric(
-        metric or config.metric or profile.metric,
-        rubric=config.rubric,
-        judge=lambda: run.backend(config.judge, config.judge_options) if config.judge else backend,
+        metric or config.metric or profile.metric, rubric=config.rubric, judge=judge
     )
     # A user who sets the stops has decided where an answer ends.
     multiline = profile.multiline or (call or config.call).stop is not None
     return Task(
-        backend, layout, loaded, decoding, multiline, profile.labels, variables, config.seed
+        backend, layout, loaded, decoding, multiline, profile.labels, variables, config.seed, judge
     )
 
 

@@ -13,6 +13,7 @@ from ape.optimize.problem import DemoOptions, ReflectOptions, ResampleOptions
 from ape.optimize.racing import RaceOptions
 from ape.propose.options import ProposeOptions
 from ape.score.scorers import ScorerName
+from ape.score.strategies.options import StrategyOptions
 
 _PAPER = {
     "propose": {"candidates": 50, "list_labels": False},
@@ -36,6 +37,8 @@ class SearchConfig(TaskConfig):
     proposer_options: dict[str, Any] = Field(default_factory=dict)
     scorer: ScorerName = "accuracy"
     """What ranks the candidates. The held-out test always uses the metric."""
+    strategy: StrategyOptions = Field(default_factory=StrategyOptions)
+    """How each question is answered, in the race and in the held-out test."""
     split: SplitOptions = Field(default_factory=SplitOptions)
     propose: ProposeOptions = Field(default_factory=ProposeOptions)
     race: RaceOptions = Field(default_factory=RaceOptions)

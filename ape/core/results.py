@@ -84,6 +84,8 @@ class Findings:
     proposer: str
     metric: str
     scorer: str
+    strategy: str = "direct"
+    """How each question was answered. An export holds the prompt, not the strategy."""
     call: dict[str, float | int | list[str]]
     """The call settings that the prompt was evaluated with."""
     notes: tuple[str, ...]

@@ -1,6 +1,6 @@
 """What every scorer needs to know about the job at hand."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,6 +29,8 @@ class Task:
     labels: tuple[str, ...] = ()
     variables: Collection[str] = ("input",)
     seed: int = 0
+    judge: Callable[[], Backend] | None = None
+    """Opens the judging model; unset, the model judges itself."""
 
     def prompt(self, text: str) -> Prompt:
         """A user's prompt. One that places the input itself, with `{input}`, runs as written."""

@@ -4,13 +4,52 @@ Any n of them are as good as n fresh ones, so each estimate is unbiased and cost
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import comb
 from statistics import fmean
 
+from ape.score.strategies.trials import Trial
 from ape.score.strategies.votes import count_votes, leaders
 
 _SIZES = (1, 3, 5, 11, 25, 51, 101, 251, 501)
 _MAX_WINDOWS = 32
+
+
+@dataclass(frozen=True)
+class Point:
+    n: int
+    score: float
+    ceiling: float
+    """pass@n."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    points: tuple[Point, ...]
+    wrong_dominates: float
+    """The share of questions whose commonest answer is wrong. More votes make those worse."""
+
+
+def read_curve(trials: Sequence[Trial]) -> Curve:
+    """The curve of a vote, or of best-of-n where the samples have ratings."""
+
+    def score_at(n: int, trial: Trial) -> float:
+        pool, scores = trial.pool, trial.sample_scores
+        if n == len(scores):
+            return trial.score
+        if pool.ratings:
+            return best_at(n, pool.ratings, scores)
+        return vote_at(n, pool.ballots, scores)
+
+    points = tuple(
+        Point(
+            n,
+            fmean(score_at(n, trial) for trial in trials),
+            fmean(pass_at(n, trial.sample_scores) for trial in trials),
+        )
+        for n in curve_sizes(len(trials[0].sample_scores))
+    )
+    return Curve(points, fmean(wrong_dominates(t.pool.ballots, t.sample_scores) for t in trials))
 
 
 def curve_sizes(pool: int) -> list[int]:

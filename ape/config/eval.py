@@ -1,0 +1,39 @@
+"""The settings of `ape eval`."""
+
+from collections.abc import Callable
+from typing import Self
+
+from pydantic import Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from ape.config.common import CallOptions, TaskConfig, Texts
+from ape.config.models import ModelsConfig, OneOrMore
+from ape.score.strategies.options import StrategyOptions
+
+
+class EvalConfig(TaskConfig, ModelsConfig):
+    """A row for every model, strategy, call and prompt."""
+
+    prompts: Texts = ()
+    """Instructions, or whole templates that hold {input}."""
+    calls: OneOrMore[CallOptions] = Field(default_factory=lambda: (CallOptions(),), min_length=1)
+    """Call settings to compare, each laid over call."""
+    strategies: OneOrMore[StrategyOptions] = Field(
+        default_factory=lambda: (StrategyOptions(),), min_length=1
+    )
+    max_examples: int | None = Field(None, ge=1)
+    """Use only this many examples, drawn by the seed."""
+    require: str | None = None
+    """A regular expression for what a usable reply holds; {output} stands for the right answer."""
+    require_function: str | SkipJsonSchema[Callable[[str], object]] | None = None
+    """In place of require: module:function, for a function that says whether a text holds it."""
+    noise_floor: bool = True
+    """Run each sampled row with a second seed too, which doubles what the row spends."""
+    fail_under: float | None = Field(None, ge=0, le=1)
+    """The score, from 0 to 1, that every row must reach."""
+
+    @model_validator(mode="after")
+    def _check_one_requirement(self) -> Self:
+        if self.require is not None and self.require_function is not None:
+            raise ValueError("require and require_function are both set. Keep one of them.")
+        return self

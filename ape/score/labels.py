@@ -1,0 +1,80 @@
+"""For a closed set of labels: the probability of the right one among them all."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ape.core.errors import InputError
+from ape.core.examples import Example
+from ape.core.replies import Failure, Likelihood, Usage, total_usage
+from ape.core.requests import ScoreRequest
+from ape.score.cells import Cell, Job
+from ape.score.task import Task, estimate_call
+
+
+@dataclass(frozen=True)
+class LabelScorer:
+    """Smoother than right-or-wrong, so fewer examples tell two prompts apart."""
+
+    task: Task
+
+    def score(
+        self, jobs: Sequence[Job], *, full: bool, advance: Callable[..., None]
+    ) -> list[Cell | Failure]:
+        by_job = [self._requests(job) for job in jobs]
+        is_last = [request is requests[-1] for requests in by_job for request in requests]
+        replies = iter(
+            self.task.backend.score(
+                [request for requests in by_job for request in requests],
+                lambda position, _: advance() if is_last[position] else None,
+            )
+        )
+        return [
+            _to_cell({label: next(replies) for label in self._labels(example)}, example)
+            for _, example in jobs
+        ]
+
+    def estimate(self, job: Job) -> Usage:
+        backend = self.task.backend
+        return total_usage(
+            estimate_call(backend, request.prompt, backend.count_tokens(request.continuation) + 1)
+            for request in self._requests(job)
+        )
+
+    def _labels(self, example: Example) -> list[str]:
+        labels = example.choices or self.task.labels
+        if not labels:
+            raise InputError(
+                "The scorer labels needs answers from a closed set, and these do not recur. "
+                "Use --set scorer=accuracy."
+            )
+        known = {label.casefold() for label in labels}
+        unlisted = known.isdisjoint(answer.casefold() for answer in example.answers)
+        return [*dict.fromkeys(labels), *([example.output] if unlisted else [])]
+
+    def _requests(self, job: Job) -> list[ScoreRequest]:
+        prompt, example = job
+        text = prompt.for_example(example)
+        return [
+            ScoreRequest(text, prompt.layout.continuation(label), end_of_turn=True)
+            for label in self._labels(example)
+        ]
+
+
+def _to_cell(replies: dict[str, Likelihood | Failure], example: Example) -> Cell | Failure:
+    scored = {label: reply for label, reply in replies.items() if isinstance(reply, Likelihood)}
+    if failures := [reply for reply in replies.values() if isinstance(reply, Failure)]:
+        return max(failures, key=lambda failure: failure.over_budget)
+    likeliest = max(scored, key=lambda label: scored[label].logprob)
+    weights = {
+        label: math.exp(reply.logprob - scored[likeliest].logprob)
+        for label, reply in scored.items()
+    }
+    accepted = {answer.casefold() for answer in example.answers}
+    right = [label for label in scored if label.casefold() in accepted]
+    return Cell(
+        sum(weights[label] for label in right) / sum(weights.values()),
+        likeliest,
+        logprob=max(scored[label].logprob for label in right),
+        usage=total_usage(reply.usage for reply in scored.values()),
+    )
