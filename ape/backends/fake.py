@@ -134,4 +134,5 @@ def _propose(prompt: str, stream: int) -> str:
     rng = derive_rng(prompt, stream)
     shown = _shown_skill(prompt) if rng.random() < 0.5 else _named_skill(prompt)
     skill = shown or rng.choice(list(SKILLS))
-    return f"{rng.choice(_VERBS)} the {skill} of the input{rng.choice(_MANNERS)}."
+    verb = "" if prompt.endswith(" the") else f"{rng.choice(_VERBS)} the "
+    return f"{verb}{skill} of the input{rng.choice(_MANNERS)}."

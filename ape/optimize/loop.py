@@ -102,7 +102,7 @@ class Search:
                 break
         if not found:
             raise RunError(
-                f"{proposer.backend.name} gave no usable instruction in {asked} proposals: all were "
+                f"{proposer.backend.name} gave no usable instruction in {asked} tries: all were "
                 "empty, cut off, too long or copies of the examples. Try a stronger --proposer, "
                 "raise propose.max_tokens, or change propose.templates."
             )

@@ -16,7 +16,7 @@ _SMALLEST_GAIN = 0.02
 def judge_gain(
     scores: Sequence[float], baseline: Sequence[float], rival: str, *, unchanged: bool = False
 ) -> HeldOutTest:
-    """`rival` names the baseline in the advice; `unchanged` means that the baseline itself won."""
+    """`rival` names the baseline in the advice; `unchanged` means that it won the search."""
     n = len(scores)
     keep = f"Keep {rival}"
     too_few = f"{n} held-out examples are too few for any verdict; it takes {FEWEST_EXAMPLES}."

@@ -1,0 +1,206 @@
+import asyncio
+import json
+from collections import Counter
+
+import pytest
+
+import ape
+from ape.core.replies import Failure, Generation
+from tests.helpers import Spy, failing_on, reversed_words
+
+DATA = reversed_words()
+PLAIN = {"reflect": {"rounds": 0}, "demos": {"max": 0}}
+
+
+def writes(*texts):
+    """A proposer that takes its replies from `texts`, by the request's seed."""
+    return Spy(lambda request: Generation(texts[request.seed % len(texts)]))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"preset": "paper"},
+        {"propose": {"mode": "reverse"}},
+        {"scorer": "logprob"},
+        {"resample": {"rounds": 2}},
+        {"race": {"threshold": 0.5}},
+        {"model_options": {"prefill": False}},
+        {"propose": {"templates": ["Guess:\n{demos}", "Told to {instruction}:\n{demos}"]}},
+    ],
+    ids=str,
+)
+def test_finds_the_right_instruction(settings):
+    result = ape.search(DATA, model="fake:", **settings)
+    assert "backwards" in result.best.instruction
+    assert result.test.score > 0.7
+    assert (result.status, result.test.verdict) == ("complete", "better")
+    assert result.best.n == max(candidate.n for candidate in result.candidates)
+    assert result.best.instruction in result.best.render("tall")
+
+
+def test_the_same_seed_gives_the_same_result():
+    first, again, other = (ape.search(DATA, model=Spy(), seed=seed) for seed in (1, 1, 2))
+    assert (first.candidates, first.test) == (again.candidates, again.test)
+    assert first.candidates != other.candidates
+
+
+def test_held_out_examples_reach_neither_proposal_nor_selection():
+    target, proposer = Spy(), writes("Write it backwards.", "Go backwards.", "Use capitals.")
+    result = ape.search(DATA, model=target, proposer=proposer)
+    searched = "\n".join(proposer.prompts + target.prompts[: -2 * result.test.n])
+    assert result.test.n == 70
+    assert not [o for o in result.outcomes if o.example.input in searched]
+
+
+def test_survivors_share_examples_and_no_cell_is_paid_twice():
+    target = Spy()
+    result = ape.search(DATA, model=target, proposer="fake:", resample={"rounds": 2}, **PLAIN)
+    assert max(Counter(target.prompts).values()) == 1
+    rows = json.loads((result.folder / "cells.json").read_text())["rows"]
+    assert all([cell["example"] for cell in row] == list(range(len(row))) for row in rows)
+    assert sum(map(len, rows)) < 0.3 * len(rows) * result.best.n
+    assert "resample" in {candidate.origin for candidate in result.candidates}
+
+
+def test_meta_prompts_are_mixed_on_different_demos():
+    proposer = Spy()
+    result = ape.search(DATA, model="fake:", proposer=proposer, **PLAIN)
+    assert len({candidate.origin for candidate in result.candidates}) == 3
+    demos = {prompt[prompt.index("Input:") :][:60] for prompt in set(proposer.prompts)}
+    assert len(demos) == len(set(proposer.prompts)) >= 8
+
+
+def test_a_users_prompt_that_cannot_be_beaten_is_kept():
+    prompt = "Write it backwards, exactly."
+    result = ape.search(DATA, model="fake:", proposer=writes("Use capitals."), prompt=prompt)
+    assert (result.best.instruction, result.best.origin) == (prompt, "user")
+    assert (result.test.gain, result.test.verdict) == (0, "no_clear_difference")
+    assert "Keep your prompt" in result.test.advice
+
+
+def test_a_users_prompt_may_place_the_input_itself():
+    result = ape.search(DATA, model="fake:", prompt="Flip {input} for me")
+    assert result.baseline.render("abc") == "Flip abc for me\nOutput:"
+
+
+def test_reflection_sees_mistakes_and_its_proposal_can_win():
+    def script(request):
+        reflecting = "The model wrote: I am not sure" in request.prompt[0].content
+        return Generation("Write it backwards, exactly." if reflecting else "Go backwards.")
+
+    result = ape.search(DATA, model="fake:", proposer=Spy(script))
+    assert (result.best.origin, result.test.score) == ("reflect", 1)
+
+
+def test_demos_can_win_and_are_never_scored_on():
+    target = Spy()
+    result = ape.search(DATA, model=target, proposer=writes("Do the usual thing."))
+    assert result.best.demos
+    for demo in result.best.demos:
+        assert not [p for p in target.prompts if p.endswith(f"Input: {demo.input}\nOutput:")]
+    off = ape.search(DATA, model="fake:", proposer=writes("Do the usual thing."), demos={"max": 0})
+    assert not any(candidate.demos for candidate in off.candidates)
+
+
+def test_labels_reach_the_proposer_and_the_instruction():
+    data = [(letter + word, letter) for (word, _), letter in zip(DATA, "xyz" * 20, strict=False)]
+    proposer = writes("Give the first letter")
+    result = ape.search(data, model="fake:", proposer=proposer)
+    assert all("one of: x, y, z" in prompt for prompt in proposer.prompts)
+    assert result.best.instruction == "Give the first letter. Answer with one of: x, y, z."
+
+
+def test_empty_inputs():
+    def model(prompt):
+        return "hello" if "Greet" in prompt and "Input" not in prompt else "what?"
+
+    result = ape.search([("", "hello")] * 12, model=model, proposer=writes("Greet me.", "Sing."))
+    assert (result.best.instruction, result.test.score) == ("Greet me.", 1)
+
+
+def test_no_usable_proposal_fails_after_bounded_tries():
+    proposer = writes("<think>and on")
+    with pytest.raises(ape.RunError, match="no usable instruction in 120 tries"):
+        ape.search(DATA, model="fake:", proposer=proposer)
+    assert len(proposer.requests) == 120
+
+
+def test_a_failing_example_is_left_out_not_scored_zero():
+    proposer = writes("Write it backwards, exactly.", "Use capitals.")
+    result = ape.search(DATA, model=Spy(failing_on("Input: a")), proposer=proposer)
+    assert result.failed_calls > 0
+    assert (result.best.score, result.test.score) == (1, 1)
+    assert any("kept failing" in note for note in result.notes)
+
+
+def test_a_prompt_that_always_fails_withdraws():
+    proposer = writes("Go backwards.", "Use capitals.", "Forbidden.", "Give the length.")
+    result = ape.search(DATA, model=Spy(failing_on("Forbidden")), proposer=proposer, **PLAIN)
+    assert result.best.instruction == "Go backwards."
+    assert "Forbidden." not in {candidate.instruction for candidate in result.candidates}
+
+
+def test_an_outage_is_an_error():
+    with pytest.raises(ape.RunError, match="requests failed: Down"):
+        ape.search(DATA, model=Spy(lambda request: Failure("Down.")), proposer="fake:")
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "settings", "message"),
+    [
+        (DATA[:3], {}, {}, "Too few examples"),
+        (DATA, {"prefill": False}, {"scorer": "logprob"}, "cannot give the log-probability"),
+        (DATA, {"context_tokens": 200}, {"prompt": "word " * 300}, "longer than the context"),
+        (DATA, {"context_tokens": 60}, {}, "longer than the context"),
+        (DATA, {}, {"budget": {"calls": 20}}, "budget is too small"),
+        (DATA, {}, {"layout": {"template": "{input}"}}, r"needs the slot \{instruction\}"),
+        (DATA, {}, {"metric": "exact"}, "Unknown metric"),
+    ],
+)
+def test_impossible_searches_fail_before_any_call(data, options, settings, message):
+    model = Spy(**options)
+    with pytest.raises(ape.InputError, match=message):
+        ape.search(data, model=model, **settings)
+    assert not model.requests
+
+
+@pytest.mark.parametrize("budget", [{"calls": 120}, {"calls": 500}, {"tokens": 12_000}], ids=str)
+def test_a_search_fits_its_budget_and_still_tests(budget):
+    result = ape.search(DATA, model=Spy(), budget=budget)
+    [(unit, cap)] = budget.items()
+    assert 0.4 * cap < getattr(result.usage, unit) <= cap
+    assert result.test.n >= 10
+
+
+def test_a_budget_that_runs_out_gives_the_best_so_far():
+    wordy = writes(*(f"Go backwards{' and so on' * 20}, take {n}." for n in range(50)))
+    result = ape.search(DATA, model="fake:", proposer=wordy, budget={"tokens": 60_000})
+    assert result.status == "budget_exhausted"
+    assert result.usage.tokens <= 60_000
+    assert result.test.n >= 10
+
+
+def test_cut_off_replies_are_reported():
+    result = ape.search(DATA, model="fake:", call={"max_tokens": 1}, **PLAIN)
+    assert any("token limit cut off" in note for note in result.notes)
+
+
+def test_the_dry_run_calls_nothing(tmp_path):
+    model = Spy()
+    assert ape.estimate(DATA, model=model, out=tmp_path / "run").usage.calls > 500
+    assert not model.requests
+    assert not (tmp_path / "run").exists()
+
+
+def test_inside_an_event_loop_with_events():
+    events = []
+
+    async def main():
+        return ape.search(DATA, model="fake:", on_event=events.append)
+
+    result = asyncio.run(main())
+    kinds = Counter(event.kind for event in events)
+    assert kinds["start"] == kinds["end"] > len(result.stages)
+    assert events[-1].metrics["test_score"] == result.test.score

@@ -1,0 +1,108 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ape.core.examples import Example
+from ape.score.answers import extract_answer
+from ape.score.text_metrics import TEXT_METRICS
+
+
+def score(metric, reply, *golds, input="q", choices=(), multiline=False):
+    example = Example(input, golds[0], golds, choices)
+    return TEXT_METRICS[metric].score(extract_answer(reply, multiline), example)
+
+
+@pytest.mark.parametrize("metric", ["exact_match", "f1", "set", "contains", "number", "choice"])
+@pytest.mark.parametrize(
+    ("reply", "gold"), [("3.9", "3.14"), ("5", "-5"), ("-5", "5"), ("( )", "[ ]"), ("", "a")]
+)
+def test_normalising_keeps_meaning(metric, reply, gold):
+    assert score(metric, reply, gold) == 0
+    assert score(metric, gold, gold) == 1
+
+
+@pytest.mark.parametrize(
+    ("metric", "reply", "gold", "expected"),
+    [
+        ("exact_match", ' "Cold".', "cold", 1),
+        ("exact_match", "Output: **cold**\nbecause", "cold", 1),
+        ("exact_match", "<think>hot?</think>cold", "cold", 1),
+        ("exact_match", "])", "] )", 1),
+        ("exact_match", "cat", "c a t", 0),
+        ("exact_match", "C", "C++", 0),
+        ("exact_match", "schon", "schön", 0),
+        ("exact_match", "scho\u0308n", "schön", 1),
+        ("f1", "the big cat", "a big cat", 2 / 3),
+        ("f1", "我爱猫", "我爱狗", 2 / 3),
+        ("f1", "नमस्ते दुनिया", "नमस्ते दोस्त", 1 / 2),
+        ("set", "dog and cat.", "cat, dog", 1),
+        ("set", "3,2,1", "1, 2, 3", 1),
+        ("set", "cat", "cat, dog", 0),
+        ("contains", "It is cold, I think", "cold", 1),
+        ("contains", "colder", "cold", 0),
+        ("contains", "3.5", "3", 0),
+        ("number", "It costs $5,600.00.", "5600", 1),
+        ("number", "-$5", "−5", 1),
+        ("number", "3/4", "0.75", 1),
+        ("number", "3,9", "3,14", 0),
+        ("number", "14.00", "14", 1),
+        ("choice", "Answer: C", "C", 1),
+        ("choice", "A good answer is (c)", "C", 1),
+        ("choice", "I think B", "C", 0),
+    ],
+)
+def test_cases(metric, reply, gold, expected):
+    assert score(metric, reply, gold) == pytest.approx(expected)
+
+
+def test_any_accepted_answer_counts():
+    assert score("exact_match", "little", "small", "little") == 1
+    assert score("number", "Three", "three", "3") == 1
+
+
+def test_an_echo_fails_where_the_task_is_letter_case():
+    assert score("exact_match", "paris", "PARIS", input="paris") == 0
+    assert score("exact_match", "PARIS", "PARIS", input="paris") == 1
+
+
+def test_choice_takes_the_first_and_longest_mention():
+    choices = ("same", "not the same")
+    assert score("choice", "They are not the same.", "same", choices=choices) == 0
+    assert score("choice", "They are not the same.", "not the same", choices=choices) == 1
+
+
+PIECES = ["a", "b", "ab", "3", "14", " ", " ", ".", ",", "-", '"', "and", "É", "\u0301", "(", "'"]
+texts = st.lists(st.sampled_from([*PIECES, "\n", "Output:", "```", "Out"]), max_size=7).map("".join)
+golds = st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join).filter(str.strip)
+
+
+@pytest.mark.parametrize("metric", [name for name, m in TEXT_METRICS.items() if m.is_certain])
+@settings(max_examples=400)
+@given(texts, st.lists(golds, min_size=1, max_size=3), st.booleans(), st.booleans())
+def test_once_settled_no_continuation_changes_the_score(metric, reply, options, lead, multiline):
+    gold = options[0]
+    reply = gold + reply if lead else reply
+    rule = TEXT_METRICS[metric].stop_rule(Example("q", gold, choices=tuple(options)))
+    scores = {
+        score(metric, reply[:end], gold, choices=tuple(options), multiline=multiline)
+        for end in range(len(reply) + 1)
+        if end == len(reply) or rule.settled(reply[:end])
+    }
+    assert len(scores) == 1
+
+
+@pytest.mark.parametrize(
+    ("metric", "start", "settled"),
+    [
+        ("exact_match", " war", True),
+        ("exact_match", " co", False),
+        ("set", "warm ", True),
+        ("contains", "so cold and", True),
+        ("number", "41 ", True),
+        ("number", "41", False),
+        ("choice", "hot ", True),
+    ],
+)
+def test_stop_rules_fire(metric, start, settled):
+    rule = TEXT_METRICS[metric].stop_rule(Example("q", "cold", choices=("cold", "hot")))
+    assert rule.settled(start) is settled
