@@ -1,6 +1,7 @@
 """A request as the engine sees it: tokens to run, and what to read from the logits."""
 
 import math
+import secrets
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Sequence
@@ -35,12 +36,16 @@ class Shape(NamedTuple):
 
 
 class Sampler(NamedTuple):
-    """The state behind a choice of token that is more than an argmax."""
+    """What lies behind a choice of token that is more than an argmax."""
 
     settings: Decoding
-    rng: np.random.Generator
+    seed: int
     tokens: Sequence[int]
     reply_start: int
+
+    def rng(self) -> np.random.Generator:
+        """A stream for this position alone, so that drafts and repeated steps change no draw."""
+        return np.random.default_rng((self.seed, len(self.tokens) - self.reply_start))
 
 
 class Ask(NamedTuple):
@@ -120,7 +125,7 @@ class ScoreJob(Job):
 
 
 class GenerateJob(Job):
-    """Writes a reply. A draft is scored in the first pass, and kept as far as greedy agrees."""
+    """Writes a reply. A draft is scored in the first pass, and kept while the model agrees."""
 
     __slots__ = (
         "_chosen",
@@ -130,7 +135,7 @@ class GenerateJob(Job):
         "_end_tokens",
         "_max_tokens",
         "_rule",
-        "_sampler",
+        "_seed",
         "_settings",
         "_shown",
         "_start",
@@ -159,20 +164,16 @@ class GenerateJob(Job):
         self._draft_logprob = 0.0 if draft else None
         self._chosen: tuple[int, ...] = ()
         self._text = ""
-        self._sampler = None
+        self._seed = None
         if settings.temperature or is_penalised(settings):
-            seed = None if settings.seed is None else settings.seed % 2**64
-            self._sampler = Sampler(settings, np.random.default_rng(seed), self.tokens, self._start)
+            self._seed = secrets.randbits(64) if settings.seed is None else settings.seed % 2**64
 
     def ask(self, position: int) -> Ask:
-        if not self._draft:
-            return Ask(choose=True, sampler=self._sampler)
+        sampler = None
+        if self._seed is not None:
+            sampler = Sampler(self._settings, self._seed, self.tokens[: position + 1], self._start)
         at = position + 1 - self._start
-        # A sampler's state depends on the tokens before, so it cannot look ahead.
-        if self._sampler and at:
-            return Ask((self._draft[at],))
-        sampler = self._sampler and self._sampler._replace(tokens=self.tokens[: self._start])
-        return Ask((self._draft[at],), choose=True, sampler=sampler)
+        return Ask(self._draft[at : at + 1], choose=True, sampler=sampler)
 
     def observe(self, logprob: float, token: int) -> None:
         if not self._draft:
@@ -181,7 +182,7 @@ class GenerateJob(Job):
         at = self.cursor + 1 - self._start
         self._draft_logprob = (self._draft_logprob or 0.0) + logprob
         on_draft = len(self._chosen) == at and self._chosen[-1:] == self._draft[at - 1 : at]
-        if at == 0 or (on_draft and not self._sampler):
+        if at == 0 or on_draft:
             self._chosen += (token,)
         self.cursor += 1
         if self.cursor == len(self.tokens):

@@ -92,6 +92,8 @@ class PaddedEngine(Engine):
         if encoded:
             inputs["encoder_outputs"] = BaseModelOutput(last_hidden_state=encoded["hidden"])  # type: ignore[arg-type]
             inputs |= {"decoder_input_ids": tokens, "attention_mask": encoded["mask"]}
+        elif not self._can_pad:
+            inputs["input_ids"] = tokens
         else:
             positions = (mask.cumsum(-1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
             inputs |= {"input_ids": tokens, "attention_mask": mask, "position_ids": positions}

@@ -67,7 +67,7 @@ def _choose(logits: Tensor, shape: Shape | None, samplers: Sequence[Sampler]) ->
     for row, sampler in enumerate(samplers):
         if is_penalised(sampler.settings):
             penalise(logits[row], sampler)
-    return draw(logits, shape, [s.rng for s in samplers]) if shape else likeliest(logits)
+    return draw(logits, shape, [s.rng() for s in samplers]) if shape else likeliest(logits)
 
 
 def _chunks(logits: Tensor, rows: list[int]) -> Iterator[tuple[slice, Tensor]]:

@@ -1,0 +1,137 @@
+"""The tree, the scheduler and the attention blocks, against a model made of tuples."""
+
+import subprocess
+import sys
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ape.backends.hf.blocks import plan_blocks
+from ape.backends.hf.jobs import GenerateJob, ScoreJob, Shape
+from ape.backends.hf.scheduler import Scheduler
+from ape.backends.hf.tree import PrefixTree
+from ape.core.requests import Decoding
+
+END = 3
+
+
+def tokens(least=1, most=8):
+    return st.lists(st.integers(0, END - 1), min_size=least, max_size=most)
+
+
+def next_token(prefix):
+    return hash(tuple(prefix)) % 13 % (END + 1)
+
+
+def logprob(prefix, token):
+    return -float(hash((*prefix, token)) % 100)
+
+
+def spell(ids):
+    return "".join("abc"[token] for token in ids)
+
+
+class TupleModel:
+    """Each slot holds the prefix that attention really saw when the slot was written."""
+
+    def __init__(self, capacity, batch_tokens, fetch_cost=4, most_keys=64):
+        self.tree, self.batch_tokens = PrefixTree(capacity), batch_tokens
+        self.block_settings = fetch_cost, most_keys
+        self.pool = {}
+        self.rows_run = 0
+
+    def run(self, jobs):
+        scheduler = Scheduler(self.tree, jobs, self.batch_tokens)
+        while step := scheduler.next_step():
+            assert len(step.tokens) <= self.batch_tokens
+            assert len(set(step.slots)) == len(step.slots)
+            self.rows_run += len(step.tokens)
+            seen = self.attend(step)
+            logits = [seen[row] for row in step.logit_rows]
+            asks = [job.ask(position) for job, position, _ in step.reads]
+            for (job, position, place), ask in zip(step.reads, asks, strict=True):
+                assert position == job.cursor
+                prefix = logits[place]
+                job.observe(sum(logprob(prefix, t) for t in ask.targets), next_token(prefix))
+
+    def attend(self, step):
+        seen = []
+        for blocks in plan_blocks(step, *self.block_settings):
+            assert blocks.rows.start == len(seen)
+            for slots, block in zip(blocks.slots, blocks.distances, strict=True):
+                for distances in block:
+                    row = len(seen)
+                    keys = sorted((d, s) for d, s in zip(distances, slots, strict=True) if d >= 0)
+                    assert [d for d, _ in keys] == list(range(step.positions[row] + 1))
+                    assert keys[0][1] == step.slots[row]
+                    before = [self.pool[slot] for _, slot in reversed(keys[1:])]
+                    prefix = (*(entry[-1] for entry in before), step.tokens[row])
+                    assert before == [prefix[:n] for n in range(1, len(prefix))]
+                    self.pool[step.slots[row]] = prefix
+                    seen.append(prefix)
+                assert all(slot in self.pool for slot in slots)
+        assert len(seen) == len(step.tokens)
+        return seen
+
+
+def plain_score(prompt, continuation):
+    whole = prompt + continuation
+    return sum(logprob(whole[:at], whole[at]) for at in range(len(prompt), len(whole)))
+
+
+def plain_greedy(prompt, max_tokens):
+    written = []
+    while len(written) < max_tokens and (token := next_token(prompt + written)) != END:
+        written.append(token)
+    return written
+
+
+models = st.builds(
+    TupleModel, st.integers(16, 80), st.integers(1, 40), st.integers(0, 40), st.integers(1, 200)
+)
+
+
+@given(models, st.lists(st.lists(st.tuples(tokens(), tokens()), max_size=20), max_size=3))
+def test_scores_are_right_in_any_memory_and_batch(model, stages):
+    for pairs in stages:
+        jobs = [ScoreJob(*pair, Shape()) for pair in pairs]
+        model.run(jobs)
+        assert [job.reply.logprob for job in jobs] == [plain_score(*pair) for pair in pairs]
+
+
+@given(
+    models,
+    st.lists(st.tuples(tokens(), st.integers(1, 8), st.integers(0, 4), tokens(0, 4)), max_size=20),
+)
+def test_text_is_greedy_whatever_the_draft(model, cases):
+    jobs, expected = [], []
+    for prompt, max_tokens, right, wrong in cases:
+        written = plain_greedy(prompt, max_tokens)
+        draft = written[:right] + wrong
+        jobs.append(GenerateJob(prompt, Decoding(), max_tokens, frozenset({END}), spell, draft))
+        expected.append((spell(written), plain_score(prompt, draft) if draft else None))
+    model.run(jobs)
+    assert [(job.reply.text, job.reply.draft_logprob) for job in jobs] == expected
+
+
+@given(st.lists(st.tuples(tokens(), tokens()), max_size=20))
+def test_each_distinct_prefix_runs_once(pairs):
+    model = TupleModel(capacity=1000, batch_tokens=1000)
+    model.run([ScoreJob(*pair, Shape()) for pair in pairs])
+    wholes = [prompt + continuation for prompt, continuation in pairs]
+    assert model.rows_run == len({tuple(w[:n]) for w in wholes for n in range(1, len(w))})
+
+
+def test_a_prefix_in_use_outlasts_older_ones():
+    model = TupleModel(capacity=32, batch_tokens=32)
+    shared = [0] * 10
+    model.run([ScoreJob(shared, [1], Shape())])
+    for stage in range(3, 30):
+        before = model.rows_run
+        model.run([ScoreJob([*shared, stage, 0, 0], [1], Shape())])
+        assert model.rows_run - before == 3
+
+
+def test_the_planner_needs_no_torch():
+    code = "import sys, ape.backends.hf.blocks; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
