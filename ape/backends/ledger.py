@@ -125,6 +125,13 @@ class Ledger:
         """Settle an attempt whose outcome is unknown: it may have cost its worst case."""
         self.settle(hold, hold.worst if hold.billable else NO_USAGE, wasted=True)
 
+    def redeem(self, usage: Usage) -> None:
+        """Take spend out of `wasted`, now that its reply is safely stored."""
+        with self._changed:
+            rest = self._wasted + _known(usage) * -1
+            self._wasted = rest if rest.tokens else Usage(rest.calls)  # No rounding residue.
+            self._save()
+
     def write_off(self) -> None:
         """Count all spend so far as wasted, because its replies were not kept."""
         with self._changed:

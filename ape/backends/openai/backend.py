@@ -1,0 +1,277 @@
+"""The Backend over an OpenAI-compatible server."""
+
+import json
+import threading
+from collections.abc import Callable, Sequence
+from typing import Self
+
+from ape.backends.base import Backend, Feature, OnResult, ReplyT, cannot_score
+from ape.backends.cache import cache_key
+from ape.backends.ledger import OVER_BUDGET
+from ape.backends.metering import RunServices
+from ape.backends.openai.dialect import Dialect
+from ape.backends.openai.dispatch import dispatch
+from ape.backends.openai.endpoint import Endpoint
+from ape.backends.openai.faults import Cause, Fault
+from ape.backends.openai.options import OpenAIOptions
+from ape.backends.openai.parcels import Parcel, begun_reply, echo_parcel, scored_texts, text_parcel
+from ape.backends.openai.prices import find_tariff
+from ape.backends.openai.probes import PROBES
+from ape.backends.openai.reading import read_generation, read_likelihood, shows_reasoning
+from ape.backends.openai.sending import OverBudget, Sender
+from ape.backends.openai.wire import Completion
+from ape.backends.wrapper import RequestT
+from ape.core.errors import InputError
+from ape.core.events import Event
+from ape.core.replies import Failure, Generation, Likelihood, Usage
+from ape.core.requests import (
+    GenerateRequest,
+    InfillRequest,
+    PromptText,
+    Request,
+    ScoreRequest,
+    as_text,
+)
+
+_IDENTITY_OPTIONS = {
+    "revision",
+    "api",
+    "prefill",
+    "reasoning_effort",
+    "reasoning_tokens",
+    "extra_body",
+}
+_MOST_ADAPTATIONS = 16
+_CHAT_TOKENS, _MESSAGE_TOKENS = 3, 4
+_SMALLEST_CONTEXT_TOKENS = 512
+
+
+class OpenAIBackend(Backend):
+    def __init__(
+        self, model: str, options: OpenAIOptions | None = None, services: RunServices | None = None
+    ) -> None:
+        self.name = f"openai:{model}"
+        self._model, self._options = model, options or OpenAIOptions()
+        self._services = services or RunServices()
+        self.context_tokens = self._options.context_tokens
+        self._endpoint = Endpoint(self._options)
+        self._tariff = find_tariff(model, self._endpoint.url, self._options)
+        self._notes: dict[str, bool] = {}
+        """Each remark from the worker threads, and whether it has been passed on."""
+        self._dialect = Dialect(
+            self.name, model, self._options, self._endpoint.is_openai, self._note
+        )
+        self._sender = Sender(
+            self.name,
+            self._options,
+            self._endpoint,
+            self._tariff,
+            self._services.ledger,
+            self._note,
+        )
+        self._features: dict[Feature, bool] = {}
+        self._accepted_fields: set[str] = set()
+
+    def metered(self, services: RunServices) -> Self:
+        # The copy stays with this backend's server and key, whatever the environment says by now.
+        return type(self)(self._model, self._endpoint.pinned_options(), services)
+
+    def generate(
+        self, requests: Sequence[GenerateRequest], on_result: OnResult[Generation] | None = None
+    ) -> Sequence[Generation | Failure]:
+        if not self.supports("prefill") and any(begun_reply(r.prompt) for r in requests):
+            raise InputError(
+                f"{self.name} cannot continue a begun reply. Remove layout.reply_start, or, on "
+                "vLLM, SGLang or llama.cpp, set model_options.prefill=true."
+            )
+        return self._run(self._write, requests, on_result)
+
+    def infill(
+        self, requests: Sequence[InfillRequest], on_result: OnResult[Generation] | None = None
+    ) -> Sequence[Generation | Failure]:
+        try:
+            native = bool(requests) and self._has("native_infill")
+        except OverBudget:
+            native = False
+        if native:
+            return self._run(self._write, requests, on_result)
+        return super().infill(requests, on_result)
+
+    def score(
+        self, requests: Sequence[ScoreRequest], on_result: OnResult[Likelihood] | None = None
+    ) -> Sequence[Likelihood | Failure]:
+        if any(r.temperature not in (None, 1) or r.top_p != 1 or r.top_k for r in requests):
+            raise InputError(
+                f"{self.name} cannot apply temperature, top_p or top_k to the log-probability of "
+                "a text. Leave them unset, or use a local hf: model."
+            )
+        if requests and not self.supports("score"):
+            raise cannot_score(self)
+        return self._run(self._score, requests, on_result)
+
+    def supports(self, feature: Feature) -> bool:
+        try:
+            return self._has(feature)
+        except OverBudget:
+            raise InputError(
+                f"The budget has no room to ask what {self.name} can do. Raise it."
+            ) from None
+
+    def identity(self) -> str:
+        options = self._options.model_dump(include=_IDENTITY_OPTIONS)
+        return json.dumps(["openai", 1, self._endpoint.url, self._model, options], sort_keys=True)
+
+    def count_tokens(self, prompt: PromptText) -> int:
+        framing = 0 if isinstance(prompt, str) else _CHAT_TOKENS + _MESSAGE_TOKENS * len(prompt)
+        return super().count_tokens(prompt) + framing
+
+    def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
+        return self._tariff.cost(input_tokens, output_tokens) if self._tariff else None
+
+    def _run(
+        self,
+        answer: Callable[[RequestT, threading.Event], ReplyT | Failure],
+        requests: Sequence[RequestT],
+        on_result: OnResult[ReplyT] | None,
+    ) -> list[ReplyT | Failure]:
+        if not requests:
+            return []
+        self._endpoint.connect()
+        replies: dict[int, ReplyT | Failure] = {}
+
+        def work(position: int, cancelled: threading.Event) -> ReplyT | Failure:
+            try:
+                return answer(requests[position], cancelled)
+            except OverBudget:
+                return OVER_BUDGET
+
+        def deliver(position: int, reply: ReplyT | Failure) -> None:
+            replies[position] = reply
+            if on_result is not None:
+                on_result(position, reply)
+            if not isinstance(reply, Failure):
+                self._services.ledger.redeem(reply.usage)
+            self._pass_on_notes()
+
+        # Neighbours in sorted order share the longest prefixes, which a server's cache then holds.
+        order = sorted(range(len(requests)), key=lambda at: _sent_text(requests[at]))
+        fields = self._parcel(requests[order[0]]).body.keys()
+        throttle = self._sender.throttle
+        untried = not fields <= self._accepted_fields
+        dispatch(order, work, deliver, lambda: throttle.limit, head_start=untried)
+        return [replies[position] for position in range(len(requests))]
+
+    def _write(
+        self, request: GenerateRequest | InfillRequest, cancelled: threading.Event
+    ) -> Generation | Failure:
+        for _ in range(_MOST_ADAPTATIONS):
+            parcel = self._parcel(request)
+            try:
+                completion, usage = self._send(parcel, cancelled)
+            except Fault as fault:
+                if fault.cause is Cause.FILTERED:
+                    return Generation("", "refusal", Usage(calls=1))
+                if fault.cause is Cause.REJECTED and self._dialect.adapt(fault, parcel, request):
+                    continue
+                return self._give_up(fault, parcel, cancelled)
+            if failure := _truncated(completion, request):
+                return failure
+            begun = begun_reply(request.prompt) if isinstance(request, GenerateRequest) else ""
+            reply = read_generation(
+                completion, usage, request.stop, begun if parcel.is_chat else ""
+            )
+            if reply.finish_reason == "refusal" or not shows_reasoning(completion):
+                return reply
+            self._dialect.notice_reasoning()
+            cut_short = reply.finish_reason == "length"
+            if (cut_short or not reply.text) and self._parcel(request) != parcel:
+                continue  # It was sent before the model was known to reason, with no room for it.
+            if cut_short and not reply.text:
+                return Failure(
+                    f"reasoning used all {parcel.most_output:,} tokens and left no answer; raise "
+                    "model_options.reasoning_tokens or lower model_options.reasoning_effort"
+                )
+            return reply
+        return Failure("the server rejected every form of the request")
+
+    def _score(self, request: ScoreRequest, cancelled: threading.Event) -> Likelihood | Failure:
+        context, continuation = scored_texts(request)
+        if not continuation:
+            return Likelihood(0.0, 0)
+        parcel = self._parcel(request)
+        try:
+            completion, usage = self._send(parcel, cancelled)
+        except Fault as fault:
+            return self._give_up(fault, parcel, cancelled)
+        return read_likelihood(completion, usage, context, continuation)
+
+    def _parcel(self, request: Request) -> Parcel:
+        if isinstance(request, ScoreRequest):
+            parcel = echo_parcel("".join(scored_texts(request)))
+        else:
+            chat = isinstance(request, GenerateRequest) and self._options.api == "chat"
+            parcel = text_parcel(request, self._dialect.fields(request, chat=chat), chat=chat)
+        return parcel.addressed(self._model, self._options.extra_body)
+
+    def _send(self, parcel: Parcel, cancelled: threading.Event) -> tuple[Completion, Usage]:
+        answer = self._sender.send(parcel, cancelled)
+        self._accepted_fields.update(parcel.body)
+        return answer
+
+    def _give_up(self, fault: Fault, parcel: Parcel, cancelled: threading.Event) -> Failure:
+        settings_work = parcel.body.keys() <= self._accepted_fields
+        prompt_at_fault = fault.cause in (Cause.TOO_LONG, Cause.FILTERED) or (
+            fault.cause is Cause.REJECTED and settings_work
+        )
+        if not prompt_at_fault:
+            self._sender.check_server(parcel, cancelled)
+        return Failure(str(fault))
+
+    def _has(self, feature: Feature) -> bool:
+        if feature not in PROBES:
+            plain_text = self._options.api == "completions"
+            return plain_text or (feature == "prefill" and self._options.prefill)
+        if self._endpoint.is_openai:
+            return False  # Its /completions route is gone.
+        if self._services.dry:
+            return feature == "score"  # Only a call could rule it out.
+        if feature not in self._features:
+            store, key = self._services.store, cache_key(self.identity(), feature)
+            known = store and store.get(key)
+            self._features[feature] = json.loads(known) if known else self._probe(feature, key)
+        return self._features[feature]
+
+    def _probe(self, feature: Feature, key: bytes) -> bool:
+        """Try the feature once, since some servers take its fields and silently ignore them."""
+        probe, cancelled = PROBES[feature], threading.Event()
+        parcel = probe.parcel.addressed(self._model, self._options.extra_body)
+        try:
+            works = probe.passed(self._send(parcel, cancelled)[0])
+        except Fault as fault:
+            if fault.passing:
+                self._sender.check_server(parcel, cancelled)
+            works = False
+        if self._services.store is not None:
+            self._services.store.put(key, self.name, json.dumps(works))
+        return works
+
+    def _note(self, text: str) -> None:
+        self._notes.setdefault(text, False)
+
+    def _pass_on_notes(self) -> None:
+        for text, passed_on in self._notes.copy().items():
+            if not passed_on:
+                self._notes[text] = True
+                self._services.on_event(Event("note", text))
+
+
+def _sent_text(request: Request) -> str:
+    return request.prefix if isinstance(request, InfillRequest) else as_text(request.prompt)
+
+
+def _truncated(completion: Completion, request: Request) -> Failure | None:
+    """Ollama cuts a long prompt without a word. A whole one has at least a token for each word."""
+    read = completion.counts.prompt_tokens or 0
+    if _SMALLEST_CONTEXT_TOKENS <= read < len(_sent_text(request).split()):
+        return Failure(f"the server cut the prompt to {read:,} tokens; raise its context length")
+    return None

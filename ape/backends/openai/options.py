@@ -1,0 +1,72 @@
+"""The settings of an `openai:` model."""
+
+import json
+import re
+from typing import Literal, cast
+
+from pydantic import Field, JsonValue, field_validator
+
+from ape.core.options import Options
+
+# Fields through which a request could cost more than it reserved, or change shape.
+_RESERVED_FIELDS = frozenset(
+    {"model", "messages", "prompt", "suffix", "echo", "stream", "n", "best_of", "tools"}
+    | {"max_tokens", "max_completion_tokens", "n_predict", "reasoning_effort"}
+)
+_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+
+
+class Price(Options):
+    """US dollars per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class OpenAIOptions(Options):
+    base_url: str | None = None
+    """The server, as in http://localhost:8000/v1; by default OPENAI_BASE_URL, else OpenAI."""
+    api_key: str | None = Field(default=None, repr=False)
+    """By default the value of the variable that api_key_env names."""
+    api_key_env: str = "OPENAI_API_KEY"
+    revision: str = ""
+    """Any label. Change it when other weights are served under the same name, for the cache."""
+    api: Literal["chat", "completions"] = "chat"
+    """completions sends plain text, for a base model with no chat template."""
+    prefill: bool = False
+    """The server can continue a begun reply in a chat, as vLLM, SGLang and llama.cpp can."""
+    context_tokens: int | None = Field(default=None, gt=0)
+    price: Price | None = None
+    """Overrides the listed price."""
+    reasoning_effort: str | None = None
+    """By default the least that the model accepts."""
+    reasoning_tokens: int = Field(default=4096, ge=0)
+    """Room added to the token limit of a model that reasons."""
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    """Further fields for every request. Text that reads as a number or a boolean is sent as one."""
+    concurrency: int = Field(default=32, ge=1, le=1024)
+    """The most requests in flight. It falls by itself under a rate limit."""
+    timeout: float = Field(default=180, gt=0)
+    """The most seconds to wait for one reply."""
+    attempts: int = Field(default=10, ge=1, le=100)
+    """How often to try a request that meets passing faults."""
+    backoff: float = Field(default=0.25, ge=0)
+    """The most seconds before the first retry; it doubles with each one."""
+
+    @field_validator("extra_body")
+    @classmethod
+    def _leave_reserved_fields(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if reserved := sorted(_RESERVED_FIELDS.intersection(body)):
+            raise ValueError(f"APE sets {', '.join(reserved)} itself; remove it from extra_body")
+        return {name: _typed(value) for name, value in body.items()}
+
+
+def _typed(value: JsonValue) -> JsonValue:
+    """YAML files and --set leave every scalar as text, which a server would not take."""
+    if isinstance(value, dict):
+        return {name: _typed(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    if isinstance(value, str) and _JSON_SCALAR.fullmatch(value):
+        return cast(JsonValue, json.loads(value))
+    return value

@@ -1,0 +1,83 @@
+"""From APE's requests to what goes over the wire."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ape.backends.ledger import most_prompt_tokens
+from ape.core.requests import (
+    GenerateRequest,
+    InfillRequest,
+    PromptText,
+    ScoreRequest,
+    as_messages,
+    as_text,
+)
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A request's body, with the most tokens that it can use."""
+
+    body: Mapping[str, Any]
+    most_input: int
+    most_output: int
+
+    @property
+    def is_chat(self) -> bool:
+        return "messages" in self.body
+
+    @property
+    def route(self) -> str:
+        return "/chat/completions" if self.is_chat else "/completions"
+
+    def addressed(self, model: str, extra: Mapping[str, Any]) -> "Parcel":
+        # A response schema, for one, is billed as input.
+        extra_tokens = len(str(extra).encode(errors="replace")) if extra else 0
+        body = {"model": model, **self.body, **extra}
+        return replace(self, body=body, most_input=self.most_input + extra_tokens)
+
+    def trivial(self) -> "Parcel":
+        """The same settings on a prompt that no server can object to."""
+        special = ("echo", "logprobs", "suffix", "continue_final_message", "add_generation_prompt")
+        body = {name: value for name, value in self.body.items() if name not in special}
+        body |= {"messages": as_messages("Hi")} if self.is_chat else {"prompt": "Hi"}
+        return replace(self, body=body, most_input=self.most_input + len("Hi"))
+
+
+def text_parcel(
+    request: GenerateRequest | InfillRequest, fields: Mapping[str, Any], *, chat: bool
+) -> Parcel:
+    limit = fields.get("max_tokens") or fields["max_completion_tokens"]
+    if isinstance(request, InfillRequest):
+        body = {"prompt": request.prefix, "suffix": request.suffix, **fields}
+        return Parcel(body, most_prompt_tokens(request.prefix + request.suffix), limit)
+    body = (
+        {"messages": as_messages(request.prompt)} if chat else {"prompt": as_text(request.prompt)}
+    )
+    if chat and begun_reply(request.prompt):
+        body |= {"continue_final_message": True, "add_generation_prompt": False}
+    return Parcel({**body, **fields}, most_prompt_tokens(request.prompt), limit)
+
+
+def echo_parcel(text: str) -> Parcel:
+    # SGLang rejects max_tokens=0, and to some servers it means no limit.
+    body = {"prompt": text, "echo": True, "logprobs": 1, "max_tokens": 1, "temperature": 0}
+    return Parcel(body, most_prompt_tokens(text), 1)
+
+
+def scored_texts(request: ScoreRequest) -> tuple[str, str]:
+    """The context and the continuation as plain text, in which a line break ends a turn.
+
+    The route that echoes takes no chat, and the server's template is not known here.
+    """
+    context = as_text(request.prompt)
+    if not isinstance(request.prompt, str) and not begun_reply(request.prompt):
+        context += "\n"
+    return context, request.continuation + ("\n" if request.end_of_turn else "")
+
+
+def begun_reply(prompt: PromptText) -> str:
+    if isinstance(prompt, str) or not prompt or prompt[-1].role != "assistant":
+        return ""
+    return prompt[-1].content

@@ -1,0 +1,41 @@
+"""One cheap request for each feature that a server may only pretend to have."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ape.backends.base import Feature
+from ape.backends.openai.parcels import Parcel, echo_parcel, text_parcel
+from ape.backends.openai.reading import read_likelihood
+from ape.backends.openai.wire import Completion
+from ape.core.replies import NO_USAGE, Likelihood
+from ape.core.requests import InfillRequest
+
+_REPEATED = " red house, green tree, blue water,"
+_CONTEXT = "List:" + _REPEATED * 2
+_LEAST_MEAN_LOGPROB = -8.0
+_SUFFIX_WORDS = 100
+
+
+@dataclass(frozen=True)
+class Probe:
+    parcel: Parcel
+    passed: Callable[[Completion], bool]
+
+
+def _scored_the_repeat(completion: Completion) -> bool:
+    """Any model expects a third repeat. Scores that are off by one position say otherwise."""
+    reply = read_likelihood(completion, NO_USAGE, _CONTEXT, _REPEATED)
+    return isinstance(reply, Likelihood) and reply.logprob / reply.tokens > _LEAST_MEAN_LOGPROB
+
+
+def _read_the_suffix(completion: Completion) -> bool:
+    """A server that shows the suffix to the model counts it as input."""
+    return (completion.counts.prompt_tokens or 0) >= _SUFFIX_WORDS
+
+
+_GAP = InfillRequest("Count:", " one two" * (_SUFFIX_WORDS // 2))
+
+PROBES: dict[Feature, Probe] = {
+    "score": Probe(echo_parcel(_CONTEXT + _REPEATED), _scored_the_repeat),
+    "native_infill": Probe(text_parcel(_GAP, {"max_tokens": 1}, chat=False), _read_the_suffix),
+}

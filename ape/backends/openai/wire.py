@@ -1,0 +1,51 @@
+"""The parts of a server's reply that APE reads, on either route."""
+
+from pydantic import BaseModel, Field, NonNegativeInt
+
+
+class ChatMessage(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+
+
+class Logprobs(BaseModel):
+    tokens: list[str] | None = None
+    token_logprobs: list[float | None] | None = None
+
+
+class Choice(BaseModel):
+    message: ChatMessage | None = None
+    text: str | None = None
+    finish_reason: str | None = None
+    logprobs: Logprobs | None = None
+
+
+class TokenDetails(BaseModel):
+    cached_tokens: NonNegativeInt | None = None
+    cache_write_tokens: NonNegativeInt | None = None
+    reasoning_tokens: NonNegativeInt | None = None
+
+
+class TokenCounts(BaseModel):
+    prompt_tokens: NonNegativeInt | None = None
+    completion_tokens: NonNegativeInt | None = None
+    total_tokens: NonNegativeInt | None = None
+    prompt_tokens_details: TokenDetails | None = None
+    completion_tokens_details: TokenDetails | None = None
+
+    @property
+    def output_tokens(self) -> int:
+        # Some providers count reasoning in the total only.
+        rest = (self.total_tokens or 0) - (self.prompt_tokens or 0)
+        return max(self.completion_tokens or 0, rest)
+
+
+class Completion(BaseModel):
+    choices: list[Choice] = Field(min_length=1)
+    usage: TokenCounts | None = None
+
+    @property
+    def counts(self) -> TokenCounts:
+        return self.usage or TokenCounts()
