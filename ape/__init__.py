@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ape.api.result import SearchResult as SearchResult
     from ape.api.evaluating import evaluate as evaluate
+    from ape.api.probing import probe as probe
     from ape.api.searching import estimate as estimate
     from ape.api.searching import search as search
     from ape.api.starter import init as init
@@ -22,14 +23,19 @@ if TYPE_CHECKING:
     from ape.core.requests import GenerateRequest as GenerateRequest
     from ape.core.requests import InfillRequest as InfillRequest
     from ape.core.requests import ScoreRequest as ScoreRequest
+    from ape.report.comparison_files import write_charts as write_charts
     from ape.report.export import export as export
     from ape.report.export import write_exports as write_exports
     from ape.report.html import write_report as write_report
+    from ape.suites.runner import bench as bench
 
 # Names load on first use, which keeps `import ape` and `ape --help` quick.
 _HOMES = {
     "search": "api.searching",
     "evaluate": "api.evaluating",
+    "bench": "suites.runner",
+    "probe": "api.probing",
+    "write_charts": "report.comparison_files",
     "estimate": "api.searching",
     "SearchResult": "api.result",
     "write_report": "report.html",

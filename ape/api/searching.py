@@ -10,6 +10,7 @@ from typing import Any
 from ape.api.result import SearchResult
 from ape.api.run import Run, open_run
 from ape.api.task import load_examples, prepare_task, require_model, with_labels
+from ape.api.triggers import plan_trigger_search
 from ape.backends.ledger import most_prompt_tokens
 from ape.config.loading import ConfigSource, load_config
 from ape.config.search import SearchConfig
@@ -158,9 +159,10 @@ def _prepare(
         )
         if "instruction" not in slots(task.layout.template):
             raise InputError("Bad layout: the template needs the slot {instruction}.")
+        for_trigger = config.find == "trigger"
         problem = Problem(
             task,
-            make_scorer(config.scorer, task, config.strategy),
+            make_scorer("accuracy" if for_trigger else config.scorer, task, config.strategy),
             make_scorer("accuracy", task, config.strategy),
             Proposer(proposing, config.propose, config.seed, _about(config), task.labels),
             splits,
@@ -170,9 +172,15 @@ def _prepare(
             config.propose.candidates, config.race, config.resample, config.reflect, config.demos
         )
         allowance = Allowance(run.ledger, _slack(problem))
-        plan = plan_search(problem, method, allowance)
-        prepared_search = Search(plan.problem, plan.method, allowance, tell)
-        tell(Event("note", _describe_plan(plan, method, problem)))
+        if for_trigger:
+            plan, prepared_search, scorer = plan_trigger_search(
+                config, problem, method, allowance, tell, dry=dry
+            )
+            config = config.model_copy(update={"scorer": scorer})
+        else:
+            plan = plan_search(problem, method, allowance)
+            prepared_search = Search(plan.problem, plan.method, allowance, tell)
+            tell(Event("note", _describe_plan(plan, method, problem)))
         if config.strategy.name != "direct":
             tell(Event("note", _STRATEGY_NOTE.format(config.strategy.label)))
         yield _Prepared(config, run, plan, prepared_search, notes, tell)

@@ -2,9 +2,12 @@
 
 import typer
 
+from ape.cli.bench import bench
 from ape.cli.cache import cache
+from ape.cli.eval import evaluate
 from ape.cli.export import export
 from ape.cli.init import init
+from ape.cli.probe import probe
 from ape.cli.report import report
 from ape.cli.search import search
 
@@ -22,6 +25,9 @@ def _about() -> None:
 
 
 app.command()(search)
+app.command("eval")(evaluate)
+app.command()(probe)
+app.command()(bench)
 app.command()(report)
 app.command()(export)
 app.command()(init)

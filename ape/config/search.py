@@ -26,6 +26,8 @@ _PAPER = {
 class SearchConfig(TaskConfig):
     preset: Literal["default", "paper"] = "default"
     """paper is the method of Zhou et al.: their template and plain halving, nothing more."""
+    find: Literal["instruction", "trigger"] = "instruction"
+    """trigger keeps prompt fixed, and seeks the words that start a chain of thought."""
     test: Path | None = None
     """Your own held-out examples; by default a part of the data."""
     prompt: str = ""
@@ -55,3 +57,10 @@ class SearchConfig(TaskConfig):
         if isinstance(propose := merged["propose"], dict) and propose.get("mode") != "reverse":
             propose.setdefault("templates", ["friend"])
         return merged
+
+    @model_validator(mode="before")
+    @classmethod
+    def _reason_after_a_trigger(cls, values: Any) -> Any:
+        if isinstance(values, Mapping) and values.get("find") == "trigger":
+            return merge({"strategy": {"name": "cot"}}, values)
+        return values

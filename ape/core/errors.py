@@ -16,6 +16,10 @@ class RunError(ApeError):
     """A run started and could not finish (exit status 1)."""
 
 
+class NoProposal(RunError):
+    """The proposer answered, but never with a usable instruction."""
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence that points from a misspelt name to the nearest valid one, or to them all."""
     names = sorted(valid)

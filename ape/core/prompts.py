@@ -18,7 +18,7 @@ class Layout:
     """A paragraph whose only slot is an empty instruction, demos or input is left out."""
     demo: str = "Input: {input}\nOutput: {output}"
     reply_start: str = "Output:"
-    """Begins the model's reply; empty where the backend cannot do that."""
+    """Begins the model's reply; empty where the backend cannot do that. May hold {instruction}."""
     system: str = ""
     chat: bool = True
     """False sends raw text, as the paper did."""
@@ -53,7 +53,8 @@ class Prompt:
         turns = [Message("system", self.layout.system)] if self.layout.system else []
         turns.append(Message("user", body))
         if self.layout.reply_start:
-            turns.append(Message("assistant", self.layout.reply_start.rstrip(" ")))
+            start = self.layout.reply_start.replace("{instruction}", self.instruction)
+            turns.append(Message("assistant", start.rstrip(" ")))
         return tuple(turns) if self.layout.chat else as_text(tuple(turns)).rstrip(" ")
 
     def render(self, input: str | Mapping[str, str] = "") -> str:

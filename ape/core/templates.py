@@ -20,6 +20,11 @@ def fill(template: str, values: Mapping[str, str]) -> str:
     return _SLOT.sub(lambda slot: values[slot[2]] if slot[2] else f"{{{slot[1]}}}", template)
 
 
+def escape(text: str) -> str:
+    """The template that stands for exactly `text`."""
+    return _SLOT.sub(lambda slot: f"{{{slot[0]}}}", text)
+
+
 def check_slots(template: str, required: Collection[str], allowed: Collection[str]) -> None:
     found = slots(template)
     for name in sorted(found - {*required, *allowed}):

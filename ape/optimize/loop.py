@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import cycle, islice
 
-from ape.core.errors import RunError
+from ape.core.errors import NoProposal, RunError
 from ape.core.events import Event, OnEvent, Progress
 from ape.core.prompts import Prompt
 from ape.core.replies import Generation, total_usage
@@ -101,7 +101,7 @@ class Search:
             if len(found) >= _ENOUGH * wanted:
                 break
         if not found:
-            raise RunError(
+            raise NoProposal(
                 f"{proposer.backend.name} gave no usable instruction in {asked} tries: all were "
                 "empty, cut off, too long or copies of the examples. Try a stronger --proposer, "
                 "raise propose.max_tokens, or change propose.templates."

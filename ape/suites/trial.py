@@ -1,0 +1,168 @@
+"""One task at one seed: its searches and evaluations, all charged to the benchmark's budget."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ape.api.evaluating import evaluate
+from ape.api.run import Run
+from ape.api.searching import search
+from ape.api.task import MetricSpec, prepare_task
+from ape.backends.base import Backend, OnResult, ReplyT
+from ape.backends.wrapper import Call, RequestT, Wrapper
+from ape.config.loading import load_config
+from ape.config.search import SearchConfig
+from ape.core.errors import NoProposal
+from ape.core.events import Event, OnEvent
+from ape.core.examples import Example
+from ape.core.prompts import Prompt
+from ape.core.replies import Failure
+from ape.score.task import Task
+from ape.suites.config import BenchConfig
+from ape.suites.records import Column, Scores, average
+from ape.suites.task import SuiteTask, sample
+
+_NO_CAP_USD = 1e9
+
+
+class BudgetSpent(Exception):
+    """The benchmark's budget has no room for the next request."""
+
+
+class SharedModel(Wrapper):
+    """The benchmark's metered and cached model, as its inner runs see it.
+
+    A search that met a cap would end early with its best prompt so far, which is not the protocol.
+    So a refused request stops the task instead, and a larger budget takes it up again.
+    """
+
+    def identity(self) -> None:
+        """Replies are cached once, by the benchmark."""
+
+    def _run(
+        self, call: Call[RequestT, ReplyT], requests: Sequence[RequestT], deliver: OnResult[ReplyT]
+    ) -> None:
+        if any(isinstance(r, Failure) and r.over_budget for r in call(requests, deliver)):
+            raise BudgetSpent
+
+
+@dataclass(frozen=True)
+class Models:
+    target: Backend
+    proposer: Backend
+    judge: Backend
+
+
+@dataclass
+class Trial:
+    config: BenchConfig
+    run: Run
+    models: Models
+    task: SuiteTask
+    seed: int
+    folder: Path
+    """Each search and evaluation gets a run folder of its own in here."""
+    on_event: OnEvent
+    notes: list[str] = field(default_factory=list)
+    _runs: int = 0
+
+    @cached_property
+    def train(self) -> list[Example]:
+        return sample(self.task.train, self.config.train_examples, self.task.name, self.seed)
+
+    @cached_property
+    def test(self) -> list[Example]:
+        return sample(self.task.test, self.config.test_examples, self.task.name)
+
+    @cached_property
+    def setup(self) -> Task:
+        """The layout and call settings that a search of this task settles on."""
+        config = load_config(SearchConfig, self.config.search_settings(), {})
+        examples = [*self.train, *self.test]
+        return prepare_task(config, examples, self.run, self.models.target, metric="exact_match")
+
+    def prompt(self, instruction: str, demos: Sequence[Example] = ()) -> Prompt:
+        return Prompt(instruction, tuple(demos), self.setup.layout)
+
+    def search(
+        self,
+        name: str,
+        *changes: Mapping[str, Any],
+        metric: MetricSpec | None = None,
+        test: Sequence[Example] | None = None,
+    ) -> list[Prompt]:
+        """The candidates, best first. If the proposer gives none, that is no instruction."""
+        try:
+            result = search(
+                self.train,
+                config=self.config.search_settings(*changes),
+                test=self.test if test is None else test,
+                metric=metric or self.task.metric,
+                proposer=self.models.proposer,
+                **self._inner_run("search", name),
+            )
+        except NoProposal:
+            self.notes.append(f"{name}: no usable proposal, so it is scored with none.")
+            return [self.prompt("")]
+        return [Prompt(found.instruction, found.demos, found.layout) for found in result.candidates]
+
+    def evaluate(
+        self, prompts: Sequence[Prompt | str], metric: MetricSpec | None = None, **settings: Any
+    ) -> list[Scores]:
+        """Every row's scores on the test examples."""
+        shared = self.config.search_settings()
+        call = {"max_tokens": self.setup.decoding["max_tokens"], **shared.get("call", {})}
+        evaluation = evaluate(
+            prompts,
+            self.test,
+            config={"call": call, "layout": shared.get("layout", {}), "noise_floor": False},
+            metric=metric or self.task.metric,
+            **self._inner_run("eval", "Test"),
+            **settings,
+        )
+        return [row.scores for row in evaluation.rows]
+
+    def compare(
+        self, rivals: Mapping[str, Sequence[Prompt]], metric: MetricSpec | None = None
+    ) -> list[Column]:
+        """A column for each name, with the mean of its prompts."""
+        prompts = distinct(rivals)
+        return to_columns(rivals, dict(zip(prompts, self.evaluate(prompts, metric), strict=True)))
+
+    def _inner_run(self, kind: str, name: str) -> dict[str, Any]:
+        def relay(event: Event) -> None:
+            # An inner run's notes are many, and stay in its folder.
+            if event.kind != "note":
+                self.on_event(replace(event, text=f"{name}, {event.text}"))
+
+        self._runs += 1
+        priced = all(model.cost_usd(1, 1) is not None for model in vars(self.models).values())
+        return {
+            "model": self.models.target,
+            "seed": self.seed,
+            "out": self.folder / f"{self._runs}-{kind}",
+            "cache": False,
+            # Without this, an inner run would take the default cap and shrink to fit it.
+            "budget": {"usd": _NO_CAP_USD} if priced else {},
+            "on_event": relay,
+        }
+
+
+def distinct(rivals: Mapping[str, Sequence[Prompt]]) -> list[Prompt]:
+    return list(dict.fromkeys(prompt for prompts in rivals.values() for prompt in prompts))
+
+
+def to_columns(
+    rivals: Mapping[str, Sequence[Prompt]], scores: Mapping[Prompt, Scores], measure: str = "score"
+) -> list[Column]:
+    return [
+        Column(
+            name,
+            tuple(prompt.instruction for prompt in prompts),
+            average(scores[prompt] for prompt in prompts),
+            measure,
+        )
+        for name, prompts in rivals.items()
+    ]
