@@ -14,6 +14,9 @@ from ape.core.events import OnEvent
 RunArgument = Annotated[Path, typer.Argument(help="The folder of a finished search.")]
 ConfigFlag = Annotated[Path | None, typer.Option("--config", help="A YAML file of settings.")]
 ModelFlag = Annotated[str | None, typer.Option("--model", help="openai:NAME or hf:NAME_OR_FOLDER.")]
+ModelsFlag = Annotated[
+    list[str] | None, typer.Option("--model", help="openai:NAME or hf:NAME_OR_FOLDER. Repeatable.")
+]
 MetricFlag = Annotated[
     str | None,
     typer.Option(

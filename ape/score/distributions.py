@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
+_MOST_LIKELY = 5
 _MIN_EXPECTED = 5
 """The chi-square approximation needs about this many expected samples in each bin."""
 
@@ -16,6 +17,38 @@ class Share:
 
     mass: float
     fair: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Distribution:
+    probabilities: dict[str, float]
+    """Of each answer being the whole reply; not renormalised."""
+    mass: float
+    """Their sum. The rest lies outside the set."""
+    tv_from_uniform: float | None
+    """Total variation distance, after renormalising like the fields below; None with no mass."""
+    tv_from_target: float | None
+    most_likely: dict[str, float]
+    integers: dict[str, Share] | None
+
+
+def describe(probabilities: Mapping[str, float], target: Sequence[float] | None) -> Distribution:
+    """`target` holds a weight for each answer, in order."""
+    shares = renormalise(probabilities)
+
+    def distance(weights: Sequence[float] | None) -> float | None:
+        wanted = weights and renormalise(dict(zip(probabilities, weights, strict=True)))
+        return total_variation(shares, wanted) if shares and wanted else None
+
+    likeliest = sorted((shares or {}).items(), key=lambda item: -item[1])[:_MOST_LIKELY]
+    return Distribution(
+        probabilities=dict(probabilities),
+        mass=math.fsum(probabilities.values()),
+        tv_from_uniform=distance([1] * len(probabilities)),
+        tv_from_target=distance(target),
+        most_likely={answer: share for answer, share in likeliest if share},
+        integers=integer_shares(shares) if shares else None,
+    )
 
 
 def renormalise(weights: Mapping[str, float]) -> dict[str, float] | None:
