@@ -80,6 +80,9 @@ class Ledger:
         """The part of `spent` that gave no reply: failed attempts, probes and lost requests."""
         return self._wasted
 
+    def has_room(self, usage: Usage) -> bool:
+        return self._fits(self._spent + self._held + _known(usage))
+
     def reserve(self, worst: Usage, *, wait: bool = True, billable: bool = True) -> Hold | None:
         """Set `worst` aside, or give None if a cap has no room for it.
 
@@ -89,7 +92,7 @@ class Ledger:
         hold = Hold(_known(worst), billable)
         with self._changed:
             while not self._closed and self._fits(self._spent + hold.worst):
-                if self._fits(self._spent + self._held + hold.worst):
+                if self.has_room(hold.worst):
                     self._unpriced |= worst.cost_usd is None
                     self._holds.add(hold)
                     self._held += hold.worst

@@ -23,7 +23,7 @@ from ape.backends.openai.wire import Completion
 from ape.backends.wrapper import RequestT
 from ape.core.errors import InputError
 from ape.core.events import Event
-from ape.core.replies import Failure, Generation, Likelihood, Usage
+from ape.core.replies import Failure, Generation, Likelihood, Usage, total_usage
 from ape.core.requests import (
     GenerateRequest,
     InfillRequest,
@@ -153,13 +153,24 @@ class OpenAIBackend(Backend):
                 self._services.ledger.redeem(reply.usage)
             self._pass_on_notes()
 
-        # Neighbours in sorted order share the longest prefixes, which a server's cache then holds.
-        order = sorted(range(len(requests)), key=lambda at: _sent_text(requests[at]))
+        order = self._sending_order(requests)
         fields = self._parcel(requests[order[0]]).body.keys()
         throttle = self._sender.throttle
         untried = not fields <= self._accepted_fields
         dispatch(order, work, deliver, lambda: throttle.limit, head_start=untried)
         return [replies[position] for position in range(len(requests))]
+
+    def _sending_order(self, requests: Sequence[Request]) -> Sequence[int]:
+        """Sorted, so that neighbours share the prefixes in a server's cache.
+
+        If a cap might cut the batch short, retries allowed for, the caller's order stands: it
+        keeps paired requests together.
+        """
+        order = range(len(requests))
+        worst = total_usage(self._sender.worst_case(self._parcel(r)) for r in requests)
+        if not self._services.ledger.has_room(worst * 2):
+            return order
+        return sorted(order, key=lambda at: _sent_text(requests[at]))
 
     def _write(
         self, request: GenerateRequest | InfillRequest, cancelled: threading.Event

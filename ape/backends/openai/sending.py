@@ -82,6 +82,10 @@ class Sender:
         )
         return retrying(attempt)
 
+    def worst_case(self, parcel: Parcel) -> Usage:
+        most = parcel.most_input + self._extra_input, parcel.most_output + self._extra_output
+        return Usage(1, *most, self._tariff.most(*most) if self._tariff else None)
+
     def check_server(self, parcel: Parcel, cancelled: threading.Event) -> None:
         """After `parcel` failed for good, raise unless the server answers a trivial prompt.
 
@@ -109,8 +113,7 @@ class Sender:
     def _attempt(
         self, parcel: Parcel, stalls: int, cancelled: threading.Event
     ) -> tuple[Completion, Usage]:
-        most = parcel.most_input + self._extra_input, parcel.most_output + self._extra_output
-        worst = Usage(1, *most, self._tariff.most(*most) if self._tariff else None)
+        worst = self.worst_case(parcel)
         with self.throttle.slot():
             hold = self._ledger.reserve(worst)
             if hold is None:

@@ -98,3 +98,10 @@ def test_a_hidden_system_prompt_raises_later_reservations(server, connect, ledge
     connect().generate(requests(20))
     assert 0 < ledger.spent.tokens <= 2200
     assert "bills more tokens" in notes[0]
+
+
+def test_a_batch_that_a_cap_cuts_short_keeps_its_pairs(server, connect, ledger):
+    ledger.caps = BudgetOptions(calls=6)
+    pairs = [GenerateRequest(f"{side}\nInput: {n}") for n in range(8) for side in "AB"]
+    replies = connect(concurrency=1).generate(pairs)
+    assert [isinstance(reply, Generation) for reply in replies] == [True] * 6 + [False] * 10

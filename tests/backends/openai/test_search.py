@@ -1,0 +1,114 @@
+"""Whole searches through the real client."""
+
+import asyncio
+import json
+import signal
+
+import pytest
+
+import ape
+from ape.runs import plain
+from tests.backends.openai.searching import examples, outcome, signalled_search, start_search
+from tests.backends.openai.server import Server, error, faulty, prompt_of
+
+KEY = "sk-test-0123456789abcdef"
+
+
+def search(rows=60, **settings):
+    options = {"backoff": 0.001, "timeout": 0.3}
+    defaults = {"model": "openai:gpt-6-luna", "propose": {"candidates": 8}}
+    return ape.search(examples(count=rows), model_options=options, **defaults | settings)
+
+
+def test_faults_in_three_of_ten_requests_change_nothing(server):
+    calm = search(cache=False)
+    server.script = faulty(0.3)
+    stormy = search(cache=False)
+    assert outcome(plain(stormy)) == outcome(plain(calm))
+    assert stormy.usage.calls > 1.25 * calm.usage.calls
+    assert (stormy.failed_calls, calm.test.verdict) == (0, "better")
+
+
+def test_an_example_that_always_fails_is_counted_and_never_a_zero(server):
+    calm = search(cache=False)
+    poison = f"Input: {calm.outcomes[0].example.input}\n"
+    server.script = lambda body: error(500) if poison in prompt_of(body) else None
+    result = search()
+    assert result.outcomes == calm.outcomes[1:]
+    assert result.failed_calls == 2
+    server.script, before = None, server.calls
+    assert search().outcomes == calm.outcomes
+    assert server.calls - before == 2
+
+
+def test_an_outage_is_resumed_without_paying_twice(server):
+    calm = search(cache=False)
+    server.bodies.clear()
+    server.script = lambda body: error(503) if server.calls > 50 else None
+    with pytest.raises(ape.RunError, match="keeps failing"):
+        search()
+    server.script, before = None, server.calls
+    resumed = search()
+    assert outcome(plain(resumed)) == outcome(plain(calm))
+    assert server.calls - before == calm.usage.calls - 50
+
+
+@pytest.mark.parametrize("budget", [{"calls": 150}, {"tokens": 9000}, {"usd": 0.0015}])
+def test_a_capped_search_keeps_enough_for_its_test_and_reruns_for_free(server, budget):
+    result = search(200, budget=budget)
+    used = {
+        "calls": server.calls,
+        "tokens": server.input_tokens + server.output_tokens,
+        "usd": (0.1 * server.input_tokens + 0.5 * server.output_tokens) / 1e6,
+    }
+    assert all(used[name] <= cap for name, cap in budget.items())
+    assert result.usage.cost_usd == pytest.approx(used["usd"])
+    assert result.test.n >= 10
+    assert outcome(plain(search(200, budget=budget))) == outcome(plain(result))
+    assert server.calls == used["calls"]
+
+
+def test_what_cannot_work_is_refused_before_spending(server):
+    with pytest.raises(ape.InputError, match="too small"):
+        search(budget={"calls": 10})
+    assert ape.estimate(examples(), model="openai:gpt-6-luna").usage.cost_usd > 0
+    assert server.calls == 0
+    with pytest.raises(ape.InputError, match="scorer=accuracy"):
+        search(scorer="logprob")
+    assert server.calls == 1
+
+
+def test_a_search_works_inside_a_running_event_loop(server):
+    async def cell():
+        return search()
+
+    assert "backwards" in asyncio.run(cell()).best.instruction
+
+
+def test_killed_and_interrupted_runs_resume_to_the_same_result(tmp_path):
+    flags = ("--set", "propose.candidates=8", "--set", "model_options.concurrency=4")
+    with Server() as server:
+        whole = json.loads(start_search(tmp_path / "whole", server, *flags).communicate()[0])
+        needed, folder = server.calls, tmp_path / "broken"
+        assert signalled_search(folder, server, 30, signal.SIGKILL, *flags) == -signal.SIGKILL
+        assert signalled_search(folder, server, 40, signal.SIGINT, *flags) == 130
+        resumed = json.loads(start_search(folder, server, *flags).communicate()[0])
+        assert outcome(resumed) == outcome(whole)
+        assert server.calls - needed <= resumed["usage"]["calls"] <= needed + 2 * 4
+    assert len(list((folder / "ape-runs").iterdir())) == 1
+
+
+def test_the_key_is_in_no_output_and_no_file(tmp_path):
+    def quote_the_key(body):
+        return error(400, f"Bad request from {KEY}") if server.calls % 40 == 0 else None
+
+    with Server(quote_the_key) as server:
+        flags = ("--set", "propose.candidates=8", "--set", f"model_options.api_key={KEY}")
+        printed = start_search(tmp_path, server, *flags).communicate()
+        server.script = lambda body: error(401, f"Incorrect API key provided: {KEY}")
+        printed += start_search(tmp_path, server, "--no-cache", key=KEY).communicate()
+    assert json.loads(printed[0])["failed_calls"] > 0
+    assert "refused the API key" in printed[3]
+    assert server.keys == {f"Bearer {KEY}"}
+    files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    assert not any(KEY.encode() in content for content in [*files, "".join(printed).encode()])
