@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ape.api.result import SearchResult as SearchResult
     from ape.api.evaluating import evaluate as evaluate
     from ape.api.probing import probe as probe
+    from ape.api.result import SearchResult as SearchResult
     from ape.api.searching import estimate as estimate
     from ape.api.searching import search as search
     from ape.api.starter import init as init
