@@ -108,7 +108,7 @@ def _parse_yaml(content: str | bytes, source: str) -> Any:
             f"{source}{line} is not valid YAML: {error.problem}. "
             "Indent with spaces, and put quotes around text that holds a colon or braces."
         ) from None
-    except (yaml.YAMLError, ValueError):
+    except yaml.YAMLError:
         raise InputError(f"{source} is not YAML text. Save it as UTF-8.") from None
 
 

@@ -187,7 +187,7 @@ def _has_picked(start: str, gold: _Gold) -> bool:
     mention = _first_mention(said, gold.choices)
     # An option that has begun at or before that place may yet be completed, and would win.
     return mention is not None and not any(
-        words(option)[: len(said) - at] == said[at:]
+        words(option)[:-1][: len(said) - at] == said[at:]
         for option in options
         for at in range(mention[0] + 1)
     )

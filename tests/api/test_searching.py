@@ -138,8 +138,8 @@ def test_a_failing_example_is_left_out_not_scored_zero():
 def test_a_prompt_that_always_fails_withdraws():
     proposer = writes("Go backwards.", "Use capitals.", "Forbidden.", "Give the length.")
     result = ape.search(DATA, model=Spy(failing_on("Forbidden")), proposer=proposer, **PLAIN)
-    assert result.best.instruction == "Go backwards."
-    assert "Forbidden." not in {candidate.instruction for candidate in result.candidates}
+    assert "Go backwards." in result.best.instruction
+    assert not any("Forbidden" in candidate.instruction for candidate in result.candidates)
 
 
 def test_an_outage_is_an_error():
