@@ -53,7 +53,7 @@ class SearchConfig(TaskConfig):
     def _apply_preset(cls, values: Any) -> Any:
         if not isinstance(values, Mapping) or values.get("preset") != "paper":
             return values
-        merged = merge(_PAPER, values)
+        merged = merge(merge({}, _PAPER), values)  # A deep copy, since it changes below.
         if isinstance(propose := merged["propose"], dict) and propose.get("mode") != "reverse":
             propose.setdefault("templates", ["friend"])
         return merged
