@@ -22,6 +22,7 @@ _METRICS: dict[Kind, str] = {
 # No leading zeros: 007 is a code, which 7 does not match.
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?")
 _LETTERS = re.compile(r" ?[A-Za-z]{1,3}")
+_FEW_LABELS = 12
 _MOST_LABELS = 200
 _MOST_NUMERIC_LABELS = 11
 _LONGEST_LABEL = 80
@@ -45,6 +46,9 @@ def profile_answers(examples: Sequence[Example]) -> AnswerProfile:
     pairs = dict.fromkeys((e.input, answer) for e in examples for answer in e.answers)
     counts = Counter(answer for _, answer in pairs)
     labels = _labels(counts)
+    # Many answers that each stand in their input are picked from it, however often they recur.
+    if len(labels) > _FEW_LABELS and sum(a in text for text, a in pairs) >= 0.9 * len(pairs):
+        labels = ()
     kind = _kind(counts, bool(labels))
     longest = max(map(_most_tokens, counts), default=0)
     # Free text and indented JSON can be right at well over the length of the reference.
