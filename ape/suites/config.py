@@ -65,7 +65,7 @@ class BenchConfig(RunConfig):
     """The most examples that a search may use."""
     search: dict[str, Any] = Field(default_factory=dict)
     """Settings of `ape search`. Its layout and call hold for the baselines too."""
-    variants: dict[str, dict[str, Any]] = Field(default_factory=lambda: {"APE": {}}, min_length=1)
+    variants: dict[str, dict[str, Any]] = Field({"APE": {}}, min_length=1)
     """One search, and one column, for each entry: its name, and what it changes in search."""
 
     greedy: bool = True

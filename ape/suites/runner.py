@@ -12,8 +12,8 @@ from typing import Any, Literal, Protocol
 
 from pydantic import TypeAdapter, ValidationError
 
-from ape.api.run import Run, open_run
-from ape.api.task import Model, require_model
+from ape.api.run import Model, Run, open_run
+from ape.api.task import require_model
 from ape.config.loading import ConfigSource, load_config
 from ape.core.errors import ApeError, InputError, RunError
 from ape.core.events import Event, OnEvent, Progress, ignore_event

@@ -14,7 +14,7 @@ from ape.report.charts import Axes, bar_chart
 from ape.report.spreadsheet import to_csv
 from ape.report.terminal import plain
 
-PAPER_MODEL = "text-davinci-002"
+PAPER_MODEL = "GPT-3 (text-davinci-002)"
 
 Value = str | int | float | None
 
@@ -42,7 +42,7 @@ class Table:
 
 def paper_column(name: str) -> str:
     """The heading of a published figure, which says that it is another model's."""
-    return f"paper's {name} ({PAPER_MODEL})"
+    return f"paper's {name} (GPT-3)"
 
 
 def as_csv(table: Table) -> str:
@@ -91,7 +91,7 @@ def print_table(title: str, table: Table, closing: Sequence[str]) -> None:
 
 
 def _width(heading: str, cells: Sequence[str]) -> int:
-    return max(map(len, (*re.split(r"[ -]", heading), *cells)))
+    return max(map(len, (*heading.split(), *cells)))
 
 
 def _markdown_row(cells: Sequence[str]) -> str:

@@ -24,8 +24,6 @@ from ape.suites.config import BenchConfig
 from ape.suites.records import Column, Scores, average
 from ape.suites.task import SuiteTask, sample
 
-_NO_CAP_USD = 1e9
-
 
 class BudgetSpent(Exception):
     """The benchmark's budget has no room for the next request."""
@@ -40,6 +38,13 @@ class SharedModel(Wrapper):
 
     def identity(self) -> None:
         """Replies are cached once, by the benchmark."""
+
+    def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
+        """Quotes nothing, or each inner run would shrink to fit a default cap of its own.
+
+        Replies still carry their cost.
+        """
+        return None if self.inner.cost_usd(input_tokens, output_tokens) is None else 0.0
 
     def _run(
         self, call: Call[RequestT, ReplyT], requests: Sequence[RequestT], deliver: OnResult[ReplyT]
@@ -138,14 +143,11 @@ class Trial:
                 self.on_event(replace(event, text=f"{name}, {event.text}"))
 
         self._runs += 1
-        priced = all(model.cost_usd(1, 1) is not None for model in vars(self.models).values())
         return {
             "model": self.models.target,
             "seed": self.seed,
             "out": self.folder / f"{self._runs}-{kind}",
             "cache": False,
-            # Without this, an inner run would take the default cap and shrink to fit it.
-            "budget": {"usd": _NO_CAP_USD} if priced else {},
             "on_event": relay,
         }
 

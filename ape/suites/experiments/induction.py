@@ -47,7 +47,7 @@ def tabulate(config: BenchConfig, records: Sequence[TaskRecord]) -> Table:
     pooled = {task: pool_seeds(seeds) for task, seeds in by_task(records).items()}
     names = [column.name for column in records[0].columns]
     means = {name: [fmean(scores[name]) for scores in pooled.values()] for name in names}
-    rows = tuple(
+    rows: tuple[tuple[Value, ...], ...] = tuple(
         (task, len(scores["none"]), *(means[name][at] for name in names), PAPER_BEST[task])
         for at, (task, scores) in enumerate(pooled.items())
     )

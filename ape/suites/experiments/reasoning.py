@@ -9,7 +9,7 @@ from ape.optimize.statistics import paired_interval
 from ape.suites import arithmetic, bbii
 from ape.suites.config import BenchConfig
 from ape.suites.records import Column, TaskRecord, by_task, pool_seeds
-from ape.suites.tables import Table, Value, paper_column
+from ape.suites.tables import PAPER_MODEL, Table, Value, paper_column
 from ape.suites.task import SuiteTask
 from ape.suites.trial import Trial
 
@@ -103,7 +103,8 @@ def tabulate(config: BenchConfig, records: Sequence[TaskRecord]) -> Table:
         notes=(
             f'Each gain is over "{TRIGGERS[_BASELINE]}", paired on the same held-out questions.',
             f'"work this out" is the paper\'s "{TRIGGERS["work this out"]}"',
-            "The published figures are for whole arithmetic sets; there are none for BBII tasks.",
+            f"The published figures are for {PAPER_MODEL} on whole arithmetic sets. There are none "
+            "for BBII tasks.",
         ),
         unit="accuracy, %",
         digits=1,
