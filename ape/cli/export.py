@@ -32,6 +32,12 @@ def export(
         result = SearchResult.load(run)
         text = exports.export(result, format or "text")
         paths = exports.write_exports(result, out) if out or not format else []
+    if result.strategy != "direct":
+        typer.echo(
+            f"This prompt was scored with the strategy {printable(result.strategy)}, which your "
+            "own code has to apply: the export is one plain call.",
+            err=True,
+        )
     if as_json:
         chosen = {"export": text} if format else {}
         print_json({**exports.describe_winner(result), **chosen, "files": paths})

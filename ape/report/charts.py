@@ -8,9 +8,11 @@ from typing import Any
 from xml.etree import ElementTree
 
 from ape.core.seeds import derive_seed
+from ape.core.text import clip
 
 _COLOURS = ("#2563eb", "#d97706", "#059669", "#9333ea", "#dc2626", "#0891b2", "#be185d", "#4d7c0f")
 _MUTED = "#b6bfcc"
+_LONGEST_TICK, _LONGEST_TITLE = 32, 100
 _SVG = "http://www.w3.org/2000/svg"
 _FONT = "system-ui, sans-serif"
 _CSS = """inline:
@@ -28,7 +30,7 @@ class Series:
     tips: Sequence[str] = ()
     """What hovering over each point shows."""
     muted: bool = False
-    """Grey, behind the others and out of the legend."""
+    """Grey, behind the rest, and listed once as "Others"."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,10 +57,12 @@ def bar_chart(
     categories: Sequence[str], bars: Mapping[str, Sequence[float | None]], axes: Axes
 ) -> str:
     """One group of bars for each category, with a bar from every entry of `bars`."""
-    chart = _new_chart("Bar", axes, _COLOURS, legend=len(bars) > 1)
-    chart.x_labels = [_clean(category) for category in categories]
-    longest = max(map(len, categories), default=0)
-    chart.x_label_rotation = 45 if 8 * longest * len(categories) > axes.width - 80 else 0
+    chart = _new_chart("Bar", axes, _COLOURS, list(bars))
+    chart.x_labels = labels = [_clean(category, _LONGEST_TICK) for category in categories]
+    longest = max(map(len, labels), default=0)
+    if 8 * longest * len(labels) > axes.width - 80:
+        chart.x_label_rotation = 45
+        chart.height = chart.config.height + 6 * longest
     for name, values in bars.items():
         chart.add(_clean(name), list(values))
     return _render(chart, axes)
@@ -66,30 +70,33 @@ def bar_chart(
 
 def _xy_chart(series: Sequence[Series], axes: Axes, *, joined: bool) -> str:
     named = [one for one in series if not one.muted]
-    muted = [one for one in series if one.muted]
-    colours = [_COLOURS[at % len(_COLOURS)] for at in range(len(named))] + [_MUTED] * len(muted)
-    chart = _new_chart("XY", axes, colours or _COLOURS, legend=len(series) > 1)
+    # One broken line for all that are muted: pygal leaves legend room for every series.
+    muted = [point for one in series if one.muted for point in (*_points(one), (None, None))]
+    colours = [*(_COLOURS[at % len(_COLOURS)] for at in range(len(named))), _MUTED]
+    names = [one.name for one in named] + ["Others"] * bool(muted)
+    chart = _new_chart("XY", axes, colours, names)
     chart.stroke = joined
-    chart.legend_at_bottom_columns = 1 if any(len(one.name) > 24 for one in named) else 3
     if axes.x_ticks:
-        chart.x_labels = [{"value": x, "label": _clean(text)} for x, text in axes.x_ticks.items()]
-    for one in (*named, *muted):
-        tips = one.tips or [one.name] * len(one.points)
-        points = [
-            {"value": point, "label": _clean(tip)}
-            for point, tip in zip(one.points, tips, strict=True)
-            if all(map(math.isfinite, point))
+        chart.x_labels = [
+            {"value": x, "label": _clean(text, _LONGEST_TICK)} for x, text in axes.x_ticks.items()
         ]
-        chart.add(
-            None if one.muted else _clean(one.name),
-            points,
-            dots_size=2.5 if one.muted else 4,
-            stroke_style={"width": 1 if one.muted else 2.5},
-        )
+    for one in named:
+        chart.add(_clean(one.name), _points(one), dots_size=4, stroke_style={"width": 2.5})
+    if muted:
+        chart.add(names[-1], muted, dots_size=2.5, allow_interruptions=True)
     return _render(chart, axes)
 
 
-def _new_chart(kind: str, axes: Axes, colours: Sequence[str], *, legend: bool) -> Any:
+def _points(series: Series) -> list[dict[str, object]]:
+    tips = series.tips or [series.name] * len(series.points)
+    return [
+        {"value": point, "label": _clean(tip)}
+        for point, tip in zip(series.points, tips, strict=True)
+        if all(map(math.isfinite, point))
+    ]
+
+
+def _new_chart(kind: str, axes: Axes, colours: Sequence[str], names: Sequence[str]) -> Any:
     import pygal
     from pygal.style import Style
 
@@ -109,20 +116,23 @@ def _new_chart(kind: str, axes: Axes, colours: Sequence[str], *, legend: bool) -
         stroke_opacity="1",
         colors=tuple(colours),
     )
+    one_row = 12 * len(names) * max(map(len, names), default=0) < axes.width - 80
     return getattr(pygal, kind)(
         style=style,
         css=["file://style.css", "file://graph.css", _CSS],
         js=[],
-        title=_clean(axes.title) or None,
-        x_title=_clean(axes.x) or None,
-        y_title=_clean(axes.y) or None,
+        title=_clean(axes.title, _LONGEST_TITLE) or None,
+        x_title=_clean(axes.x, _LONGEST_TITLE) or None,
+        y_title=_clean(axes.y, _LONGEST_TITLE) or None,
         range=axes.y_range,
         width=axes.width,
-        height=axes.height,
+        # pygal never returns if its texts leave the plot no room, so the chart grows with them.
+        height=axes.height + (0 if one_row else 20 * len(names)),
         margin=12,
         margin_right=36,
         max_scale=6,
-        show_legend=legend,
+        show_legend=len(names) > 1,
+        legend_at_bottom_columns=len(names) if one_row else 1,
         legend_at_bottom=True,
         truncate_label=-1,
         value_formatter=_format_number,
@@ -148,8 +158,8 @@ def _render(chart: Any, axes: Axes) -> str:
 
 
 def _format_number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
-def _clean(text: str) -> str:
-    return _NOT_XML.sub("\ufffd", text)
+def _clean(text: str, limit: int = 300) -> str:
+    return _NOT_XML.sub("\ufffd", clip(" ".join(text.split()), limit))

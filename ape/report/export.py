@@ -57,5 +57,6 @@ def describe_winner(result: SearchResult) -> dict[str, Any]:
         "messages": as_messages(turns),
         "placeholders": winner.placeholders,
         "model": result.model,
+        "strategy": result.strategy,
         "call": call_settings(result),
     }

@@ -110,7 +110,7 @@ class _Dumper(yaml.SafeDumper):
     def represent_text(self, text: str) -> yaml.ScalarNode:
         # Always quoted: promptfoo reads YAML 1.2, where 1e3 and 09 are numbers, and PyYAML's 1.1.
         is_word = text.isidentifier() and text.isascii()
-        style = None if is_word else "|" if "\n" in text else '"'
+        style = None if is_word else "|" if "\n" in text.strip() else '"'
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
