@@ -27,6 +27,7 @@ RequestT = TypeVar("RequestT")
 _GAP_TOKEN = "<extra_id_0>"
 _FORGOT_HOW_TO_INFILL = re.compile(r"flan|lm-adapt|\bm?t0|instruct", re.IGNORECASE)
 """Later training leaves these models their sentinel tokens, but they no longer use them."""
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _CHUNK = 256
 """Requests tokenised at once: enough for every core, and little memory however many there are."""
 _MOST_CHARACTERS_A_TOKEN = 64
@@ -90,7 +91,7 @@ class HFBackend(Backend):
 
     def count_tokens(self, prompt: PromptText) -> int:
         with self._lock:
-            return len(self._codec.encode([prompt], self._render([prompt]))[0])
+            return len(self._codec.encode([prompt], self.render([prompt]))[0])
 
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float:
         return 0.0
@@ -119,8 +120,8 @@ class HFBackend(Backend):
     def _score_jobs(self, requests: Sequence[ScoreRequest]) -> list[Job]:
         prompts = [request.prompt for request in requests]
         continuations = [self._as_reply(r.prompt, r.continuation) for r in requests]
-        texts = self._render(prompts)
-        self._refuse_huge(continuations)
+        texts = self.render(prompts)
+        self._check_texts(continuations)
         if self._has_encoder:
             targets = self._codec.encode_plain([text.removeprefix(" ") for text in continuations])
             pairs = list(zip(self._codec.encode(prompts, texts), targets, strict=True))
@@ -136,7 +137,7 @@ class HFBackend(Backend):
 
     def _generate_jobs(self, requests: Sequence[GenerateRequest]) -> list[Job]:
         prompts = [request.prompt for request in requests]
-        texts = self._render(prompts)
+        texts = self.render(prompts)
         jobs: list[Job] = []
         ends, decode = self._checkpoint.end_tokens, self._codec.decode
         for request, text, prompt in zip(
@@ -153,7 +154,7 @@ class HFBackend(Backend):
 
     def _infill_jobs(self, requests: Sequence[InfillRequest]) -> list[Job]:
         escape = self._codec.escape
-        texts = self._render([escape(r.prefix) + _GAP_TOKEN + escape(r.suffix) for r in requests])
+        texts = self.render([escape(r.prefix) + _GAP_TOKEN + escape(r.suffix) for r in requests])
         start = [self._checkpoint.decoder_start, self._sentinels[_GAP_TOKEN]]
         ends = self._checkpoint.end_tokens.union(self._sentinels.values())
         jobs: list[Job] = []
@@ -175,7 +176,7 @@ class HFBackend(Backend):
         return tuple(self._checkpoint.end_tokens | self._codec.line_breaks)
 
     def _draft(self, request: GenerateRequest, text: str) -> list[int]:
-        if not request.draft:
+        if not request.draft or _SURROGATE.search(request.draft):
             return []
         draft = self._as_reply(request.prompt, request.draft)
         if self._has_encoder:
@@ -189,14 +190,17 @@ class HFBackend(Backend):
         """What the decoder starts from, and what the encoder reads."""
         return ([self._checkpoint.decoder_start], prompt) if self._has_encoder else (prompt, [])
 
-    def _render(self, prompts: Sequence[PromptText]) -> list[str]:
+    def render(self, prompts: Sequence[PromptText]) -> list[str]:
+        """The text that the model reads for each prompt."""
         texts = self._codec.render(prompts)
-        self._refuse_huge(texts)
+        self._check_texts(texts)
         return texts
 
-    def _refuse_huge(self, texts: Sequence[str]) -> None:
-        """Spare the tokenizer a text that is far too long by its characters alone."""
-        longest = max(map(len, texts))
+    def _check_texts(self, texts: Sequence[str]) -> None:
+        """Spare the tokenizer what is not text, or is far too long by its characters alone."""
+        if any(not text.isascii() and _SURROGATE.search(text) for text in texts):
+            raise InputError("A prompt holds half of a surrogate pair. Repair the text's encoding.")
+        longest = max(map(len, texts), default=0)
         if self.context_tokens and longest > self.context_tokens * _MOST_CHARACTERS_A_TOKEN:
             raise self._too_long(f"{longest:,} characters")
 

@@ -28,23 +28,24 @@ class Blocks:
     """As [block, row, key]: how far back the key lies on the row's path, or -1 if it is off it."""
 
 
-def plan_blocks(step: Step, fetch_cost: float, most_keys: int) -> list[Blocks]:
-    """Cover the step's rows with blocks.
+@dataclass(frozen=True)
+class BlockSizing:
+    fetch_cost: float
+    """The cost of gathering a key, in units of one row attending to it."""
+    most_keys: int
+    """For one call, unless a single block has more."""
+    most_pairs: int
+    """Of a row and a key, for one call, unless a single row has more."""
 
-    `fetch_cost` is the cost of gathering a key, in units of one row attending to it. `most_keys`
-    bounds the keys gathered for one call, unless a single block has more.
-    """
+
+def plan_blocks(step: Step, sizing: BlockSizing) -> list[Blocks]:
+    """Cover the step's rows with blocks."""
     # Decoding rows share less than the rows of new prompts, and so want lower blocks.
     sections = (range(step.continued), range(step.continued, len(step.tokens)))
-    return [
-        blocks
-        for rows in sections
-        if rows
-        for blocks in _plan_section(step, rows, fetch_cost, most_keys)
-    ]
+    return [blocks for rows in sections if rows for blocks in _plan_section(step, rows, sizing)]
 
 
-def _plan_section(step: Step, rows: range, fetch_cost: float, most_keys: int) -> Iterator[Blocks]:
+def _plan_section(step: Step, rows: range, sizing: BlockSizing) -> Iterator[Blocks]:
     lengths = np.array(step.positions[rows.start : rows.stop]) + 1
     paths = np.full((len(rows), lengths.max()), -1, np.int32)
     for path, row, length in zip(paths, rows, lengths.tolist(), strict=True):
@@ -58,7 +59,9 @@ def _plan_section(step: Step, rows: range, fetch_cost: float, most_keys: int) ->
         counts: Indices = np.add.reduceat(added, starts) - added[starts] + lengths[starts]
         return -(-counts // _KEY_MULTIPLE) * _KEY_MULTIPLE
 
-    height = min(_HEIGHTS, key=lambda h: widths(h).sum() * (min(h, len(rows)) + fetch_cost))
+    heights = [h for h in _HEIGHTS if h == 1 or h * widths(h).max() <= sizing.most_pairs]
+    height = min(heights, key=lambda h: widths(h).sum() * (min(h, len(rows)) + sizing.fetch_cost))
+    most_keys = min(sizing.most_keys, sizing.most_pairs // height)
     fresh[::height] = paths[::height] >= 0
     for first, last, width in _group(widths(height).tolist(), len(rows) // height, most_keys):
         part = slice(first * height, min(last * height, len(rows)))

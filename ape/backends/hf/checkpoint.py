@@ -10,7 +10,8 @@ import torch
 import transformers
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig
-from transformers.utils import cached_file, logging
+from transformers.utils import logging
+from transformers.utils.hub import cached_file
 
 from ape.core.errors import InputError
 
@@ -73,7 +74,12 @@ class Checkpoint:
                 f'The checkpoint "{self._name}" lacks weights such as {missing[0]}. '
                 "Use one that was saved as a language model."
             )
-        return model.to(device).eval().requires_grad_(False)
+        try:
+            return model.to(device).eval().requires_grad_(False)
+        except torch.OutOfMemoryError:
+            raise InputError(
+                f'"{self._name}" does not fit on {device}. Use a smaller model, or device=cpu.'
+            ) from None
 
     def _model_class(self) -> Any:
         if self.config.is_encoder_decoder:

@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import rms_norm
 
 from ape.backends.hf.attention import IMPLEMENTATION, TreeAttention
@@ -46,7 +46,9 @@ class Network(Protocol):
 
 def make_network(model: Any) -> Network:
     """Take `model` over. It cannot run by itself afterwards."""
-    if model.config.model_type in FUSED_FAMILIES and model.config.hidden_act == "silu":
+    # An adapter or a quantiser puts in layers that are more than their `weight`.
+    plain = all(type(m) is nn.Linear for name, m in model.named_modules() if name.endswith("_proj"))
+    if plain and model.config.model_type in FUSED_FAMILIES and model.config.hidden_act == "silu":
         return FusedNetwork(model)
     return TransformersNetwork(model)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ape.backends.hf.attention import TreeAttention
-from ape.backends.hf.blocks import plan_blocks
+from ape.backends.hf.blocks import BlockSizing, plan_blocks
 from ape.backends.hf.engine import Engine
 from ape.backends.hf.jobs import Job
 from ape.backends.hf.networks import make_network
@@ -21,9 +21,10 @@ _DEFAULT_SLOTS = 16_384
 _DEFAULT_POOL_BYTES = 4096 * _MIB
 _MOST_SLOTS = 1 << 20
 """The tree costs a few hundred bytes a slot, which for a tiny model is more than the pool does."""
-_CPU_GATHER_BYTES = 4 * _MIB
-_GPU_GATHER_BYTES = 256 * _MIB
-_CPU_FETCH_COST = 32
+_CPU_CALL_BYTES = 4 * _MIB
+_GPU_CALL_BYTES = 256 * _MIB
+"""For the keys that one attention call gathers, and again for its scores."""
+_CPU_FETCH_COST = 48
 _GPU_FETCH_COST = 256
 
 
@@ -35,12 +36,16 @@ class PackedEngine(Engine):
         key_heads = getattr(config, "num_key_value_heads", None) or heads
         dim = getattr(config, "head_dim", None) or config.hidden_size // heads
         self._dtype, self._layers = model.dtype, config.num_hidden_layers
-        self._entry = (2 * key_heads, dim)
+        self._key_heads, self._dim = key_heads, dim
         entry_bytes = 2 * key_heads * dim * model.dtype.itemsize
         self._slot_bytes = entry_bytes * self._layers
         on_cpu = self.device.type == "cpu"
-        self._most_keys = (_CPU_GATHER_BYTES if on_cpu else _GPU_GATHER_BYTES) // entry_bytes
-        self._fetch_cost = (_CPU_FETCH_COST if on_cpu else _GPU_FETCH_COST) * key_heads / heads
+        call_bytes = _CPU_CALL_BYTES if on_cpu else _GPU_CALL_BYTES
+        self._sizing = BlockSizing(
+            fetch_cost=(_CPU_FETCH_COST if on_cpu else _GPU_FETCH_COST) * key_heads / heads,
+            most_keys=call_bytes // entry_bytes,
+            most_pairs=call_bytes // (heads * model.dtype.itemsize),
+        )
         self._pads_rows = uses_onednn(self.device, model.dtype)
         self._network = make_network(model)
         self._memory_mb = memory_mb
@@ -61,12 +66,14 @@ class PackedEngine(Engine):
 
     def _run(self, jobs: Sequence[Job]) -> Iterator[Job]:
         pool = self._pool_for(max(job.limit for job in jobs))
-        # A step that fails leaves nodes with no keys, so the tree is kept only between steps.
-        tree, self._tree = self._tree or PrefixTree(pool.shape[1]), None
+        tree = self._tree or PrefixTree(pool.shape[2])
+        # Borrowed until the end: a step that fails leaves nodes with no keys, and a callback
+        # that starts another run must not write over ours.
+        self._pool = self._tree = None
         scheduler = Scheduler(tree, jobs, self.batch_tokens)
         while step := scheduler.next_step():
             yield from self._deliver(self._forward(step, pool), step.reads)
-        self._tree = tree
+        self._pool, self._tree = pool, tree
 
     def _pool_for(self, longest: int) -> Tensor:
         if self._memory_mb and longest * self._slot_bytes > self._memory_mb * _MIB:
@@ -74,21 +81,20 @@ class PackedEngine(Engine):
                 f"memory_mb={self._memory_mb} cannot hold a request of {longest:,} tokens. "
                 f"Raise it to {-(-longest * self._slot_bytes // _MIB)} or more."
             )
-        if self._pool is None or self._pool.shape[1] < longest:
+        if self._pool is None or self._pool.shape[2] < longest:
             self._pool = self._tree = None
-            shape = (self._layers, max(self._slots, longest), *self._entry)
+            shape = (self._layers, 2 * self._key_heads, max(self._slots, longest), self._dim)
             self._pool = torch.empty(shape, dtype=self._dtype, device=self.device)
         return self._pool
 
     def _shrink(self) -> bool:
         self._pool = self._tree = None
         self._slots = self._slots * 3 // 4
-        self._most_keys //= 2
         return super()._shrink()
 
     @torch.inference_mode()
     def _forward(self, step: Step, pool: Tensor) -> Tensor:
-        plan = plan_blocks(step, self._fetch_cost, self._most_keys)
+        plan = plan_blocks(step, self._sizing)
         inputs = map(self._rows, (step.tokens, step.positions, list(step.logit_rows) or [0]))
         tokens, positions, wanted = inputs
         logits = self._network(tokens, positions, wanted, TreeAttention(pool, step.slots, plan))

@@ -90,7 +90,7 @@ class PaddedEngine(Engine):
         """The logits of each row's last `kept` positions, flattened, and the new cache."""
         inputs: dict[str, Any] = {"cache": cache, "use_cache": True, "logits_to_keep": kept}
         if encoded:
-            inputs["encoder_outputs"] = BaseModelOutput(last_hidden_state=encoded["hidden"])  # type: ignore[arg-type]
+            inputs["encoder_outputs"] = BaseModelOutput(last_hidden_state=encoded["hidden"])
             inputs |= {"decoder_input_ids": tokens, "attention_mask": encoded["mask"]}
         elif not self._can_pad:
             inputs["input_ids"] = tokens

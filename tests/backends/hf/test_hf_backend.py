@@ -189,6 +189,20 @@ def test_results_are_reported_as_they_finish(backend):
     assert seen == [(1, first), (2, first + 4), (0, first + 8)]
 
 
+def test_a_callback_may_call_the_backend(backend, reference):
+    request = GenerateRequest(PROMPT, max_tokens=8)
+    replies = backend.generate(
+        [GenerateRequest("up", max_tokens=1), request],
+        lambda *_: backend.score([ScoreRequest("the cat sat on the mat " * 5, "up")]),
+    )
+    assert replies[1].text == reference.greedy(PROMPT, 8)
+
+
+def test_a_lone_surrogate_is_bad_input(backend):
+    with pytest.raises(InputError, match="surrogate"):
+        backend.generate([GenerateRequest("a\ud800")])
+
+
 def test_the_context_bounds_prompt_and_reply(copy):
     edit_json(copy / "config.json", max_position_embeddings=20)
     backend = open_backend(copy)

@@ -6,7 +6,7 @@ import sys
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ape.backends.hf.blocks import plan_blocks
+from ape.backends.hf.blocks import BlockSizing, plan_blocks
 from ape.backends.hf.jobs import GenerateJob, ScoreJob, Shape
 from ape.backends.hf.scheduler import Scheduler
 from ape.backends.hf.tree import PrefixTree
@@ -36,7 +36,7 @@ class TupleModel:
 
     def __init__(self, capacity, batch_tokens, fetch_cost=4, most_keys=64):
         self.tree, self.batch_tokens = PrefixTree(capacity), batch_tokens
-        self.block_settings = fetch_cost, most_keys
+        self.sizing = BlockSizing(fetch_cost, most_keys, most_pairs=8 * most_keys)
         self.pool = {}
         self.rows_run = 0
 
@@ -56,7 +56,7 @@ class TupleModel:
 
     def attend(self, step):
         seen = []
-        for blocks in plan_blocks(step, *self.block_settings):
+        for blocks in plan_blocks(step, self.sizing):
             assert blocks.rows.start == len(seen)
             for slots, block in zip(blocks.slots, blocks.distances, strict=True):
                 for distances in block:
