@@ -83,6 +83,7 @@ def _measure(entry: Entry, trials: Mapping[int, Trial], required: Requirement | 
     chosen = {at: trial.pool.samples[trial.pool.chosen] for at, trial in trials.items()}
     outputs = {at: sample.answer.text.strip() for at, sample in chosen.items()}
     chains = {at: s.reasoning.text if s.reasoning else "" for at, s in chosen.items()}
+    ballots = {at: tuple(trial.pool.ballots) for at, trial in trials.items()}
     replies = [(sample.whole, pool.job[1]) for pool in pools for sample in pool.samples]
     call = {key: value for key, value in scorer.sampler.decoding.items() if key != "optional"}
     everywhere = range(len(entry.trials))
@@ -105,6 +106,7 @@ def _measure(entry: Entry, trials: Mapping[int, Trial], required: Requirement | 
         scores=tuple(trials[at].score if at in trials else None for at in everywhere),
         outputs=tuple(map(outputs.get, everywhere)),
         reasonings=tuple(map(chains.get, everywhere)),
+        ballots=tuple(map(ballots.get, everywhere)),
     )
 
 

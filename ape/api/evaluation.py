@@ -46,11 +46,13 @@ class Row:
     """The mean number of samples drawn for a question."""
     curve: Curve | None
     scores: tuple[float | None, ...] = field(repr=False)
-    """In the examples' order, like the next two. None where the example failed in any row."""
+    """In the examples' order, like the fields below. None where the example failed in any row."""
     outputs: tuple[str | None, ...] = field(repr=False)
     """The chosen answer."""
     reasonings: tuple[str | None, ...] = field(repr=False)
     """The chain of thought before it, or empty."""
+    ballots: tuple[tuple[str, ...] | None, ...] = field(repr=False)
+    """Every sample's normalised answer, in the order drawn."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,36 +2,31 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ape.core.errors import InputError, RunError
+from ape.core.examples import Example
 from ape.core.replies import Generation
-from ape.score.health import check_health, repetition_rate, split_sentences
+from ape.score.health import check_health, repetition_rate, require_function, require_pattern
+
+FRANCE = Example("France", "Paris")
+NAMES_IT = require_pattern("{output}")
 
 
-def names_paris(text):
-    return "Paris" in text
+def health(replies, required=None, stops=()):
+    return check_health([(reply, FRANCE) for reply in replies], required, stops)
 
 
-@pytest.mark.parametrize(
-    ("text", "sentences"),
-    [
-        ('Pi is 3.14. He said "no!" Then', ["Pi is 3.14.", 'He said "no!"', "Then"]),
-        ("one\n\ntwo", ["one", "two"]),
-        ("1. Go.\n2. Go.", ["Go.", "Go."]),
-        ("你好。你好。", ["你好。", "你好。"]),
-        ("  ", []),
-    ],
-)
-def test_sentences(text, sentences):
-    assert split_sentences(text) == sentences
+@given(st.integers(1, 30), st.sampled_from(["It is Paris. ", "Paris\n", "你好。", "Pi is 3.14! "]))
+def test_a_loop_of_n_sentences_repeats_all_but_one(times, sentence):
+    assert repetition_rate(sentence * times) == pytest.approx(1 - 1 / times)
 
 
-@given(st.integers(1, 30))
-def test_a_loop_of_n_sentences_repeats_all_but_one(times):
-    assert repetition_rate("It is Paris. " * times) == pytest.approx(1 - 1 / times)
+def test_numbering_does_not_hide_a_loop():
+    assert repetition_rate("9. Go.\n10. Go.") == 0.5
 
 
 def test_repetition_is_averaged_over_replies():
     replies = [Generation("A cat. a  cat. A dog. A cat."), Generation("A cat."), Generation("")]
-    assert check_health(replies).repetition == pytest.approx(0.5 / 3)
+    assert health(replies).repetition == pytest.approx(0.5 / 3)
 
 
 def test_cuts_and_early_stops_are_counted_apart():
@@ -41,8 +36,8 @@ def test_cuts_and_early_stops_are_counted_apart():
         Generation("It is Paris.", "stop"),
         Generation("I do not know.", "end"),
     ]
-    health = check_health(replies, names_paris, ["\n"])
-    assert (health.cut_off, health.stopped_early, health.usable) == (1, 1, 0.5)
+    found = health(replies, NAMES_IT, ["\n"])
+    assert (found.cut_off, found.stopped_early, found.usable) == (1, 1, 0.5)
 
 
 @pytest.mark.parametrize(
@@ -55,9 +50,21 @@ def test_cuts_and_early_stops_are_counted_apart():
     ],
 )
 def test_usable_needs_a_complete_sentence(reply, stops, usable):
-    assert check_health([reply], names_paris, stops).usable == usable
+    assert health([reply], NAMES_IT, stops).usable == usable
 
 
 def test_with_nothing_required_only_an_empty_reply_stopped_early():
-    health = check_health([Generation(" ", "stop"), Generation("yes", "stop")])
-    assert (health.stopped_early, health.usable) == (1, None)
+    found = health([Generation(" ", "stop"), Generation("yes", "stop")])
+    assert (found.stopped_early, found.usable) == (1, None)
+
+
+def test_an_answer_in_a_pattern_is_plain_text():
+    example = Example("", "a.c", accepted=("a.c", "(x"))
+    assert [NAMES_IT(text, example) for text in ("a.c", "abc", "(x")] == [True, False, True]
+
+
+def test_bad_requirements_are_explained():
+    with pytest.raises(InputError, match="not a regular expression"):
+        require_pattern("(")
+    with pytest.raises(RunError, match="ValueError"):
+        require_function(int)("Paris", FRANCE)
