@@ -120,7 +120,9 @@ class Proposer:
 
     def _infill_request(self, ask: Ask) -> InfillRequest:
         prefix, _, suffix = self._text(ask).partition(_GAP)
-        return InfillRequest(prefix, suffix, **self._decoding(ask))
+        # After a colon a chat model often starts a new line, so a line break cannot end the gap.
+        unstopped = {"stop": ()} if prefix.rstrip().endswith(":") else {}
+        return InfillRequest(prefix, suffix, **self._decoding(ask) | unstopped)
 
     def _decoding(self, ask: Ask) -> dict[str, Any]:
         sampling = {"temperature": self.options.temperature, "top_p": self.options.top_p}
