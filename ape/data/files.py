@@ -48,13 +48,15 @@ def _read_format(path: Path, wanted: Wanted) -> Table:
 
 
 def _text(path: Path) -> str:
+    advice = 'Save it as UTF-8 text (in Excel: "CSV UTF-8").'
     try:
         text = path.read_text(encoding="utf-8-sig")
-        if "\0" not in text:
-            return text
     except UnicodeDecodeError:
-        pass
-    raise InputError(f'{path.name} is not UTF-8 text. Save it as UTF-8 (in Excel: "CSV UTF-8").')
+        raise InputError(f"{path.name} is not UTF-8. {advice}") from None
+    if (at := text.find("\0")) >= 0:
+        line = text.count("\n", 0, at) + 1
+        raise InputError(f"{path.name} has a NUL character in line {line}. {advice}")
+    return text
 
 
 def _parse_json(name: str, text: str, first_line: int) -> object:

@@ -4,6 +4,7 @@ from ape.core.errors import InputError
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_ROWS = 1_000_000
+MAX_SHEET_CELLS = 20_000_000
 MAX_CELL_CHARS = 100_000
 MAX_NESTING = 32
 

@@ -87,7 +87,7 @@ def _oddities(table: Table, examples: dict[int, Example]) -> Iterator[str]:
     for number, example in examples.items():
         by_input[example.input].append(number)
     empty = by_input.pop("", [])
-    if empty and by_input:
+    if empty:
         yield f"the input is empty in {table.cite(empty)}."
     duplicates, conflicts = [], []
     for numbers in by_input.values():

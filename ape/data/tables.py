@@ -67,8 +67,8 @@ def from_grid(name: str, unit: str, grid: Grid, wanted: Wanted) -> Table:
         if cells == header:
             repeats.append(number)
             continue
-        padded = [*cells, *[""] * (max(*inputs, output) + 1 - len(cells))]
-        table.rows.append(Row(number, tuple(padded[at] for at in inputs), padded[output]))
+        picked = [cells[at] if at < len(cells) else "" for at in (*inputs, output)]
+        table.rows.append(Row(number, tuple(picked[:-1]), picked[-1]))
     if repeats:
         table.notes.append(f"{name}: skipped the repeated header in {table.cite(repeats)}.")
     if not wanted.is_header(names):
@@ -81,7 +81,7 @@ def _check_header_is_no_example(table: Table, output_name: str) -> None:
     if any(row.output == output_name for row in table.rows):
         raise InputError(
             f'{table.name} seems to have no header: "{output_name[:40]}" in its first row is also '
-            "an answer further down. Add a first row that names the columns: input, output."
+            "an answer further down. Add a first row that names the columns, or give --output."
         )
 
 

@@ -11,7 +11,7 @@ import openpyxl
 
 from ape.core.errors import InputError
 from ape.data.columns import Wanted
-from ape.data.limits import check_rows, check_size
+from ape.data.limits import MAX_SHEET_CELLS, check_rows, check_size
 from ape.data.tables import Grid, Table, find_header, from_grid
 from ape.data.values import cell_text
 
@@ -54,7 +54,14 @@ def _read_sheets(path: Path) -> dict[str, Grid]:
 def _read_grid(name: str, sheet: Any) -> Grid:
     sheet.reset_dimensions()  # Some programs state the size wrongly, which would cut rows off.
     grid: Grid = []
+    area = 0  # One stray cell far from the rest makes a small file span a huge sheet.
     for number, row in enumerate(sheet.iter_rows(), 1):
+        area += len(row) or 1
+        if area > MAX_SHEET_CELLS:
+            raise InputError(
+                f"A sheet of {name} spans more than the limit of {MAX_SHEET_CELLS:,} cells. "
+                "Copy the examples into a new workbook."
+            )
         cells = ["" if cell.value is None else _shown(cell) for cell in row]
         while cells and not cells[-1]:
             cells.pop()

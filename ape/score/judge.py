@@ -8,6 +8,7 @@ from ape.backends.base import Backend
 from ape.core.examples import Example
 from ape.core.replies import Failure, Generation, Usage
 from ape.core.requests import GenerateRequest, Message
+from ape.core.text import unwrap
 from ape.score.grading import Grade, Metric
 
 DEFAULT_RUBRIC = "The answer is correct and says what the reference says, in any wording."
@@ -71,6 +72,7 @@ def quote(text: str) -> str:
 def _read_grade(reply: Generation | Failure) -> Grade | Failure:
     if isinstance(reply, Failure):
         return reply
-    if not (found := _GRADE.match(reply.text)):
+    text = unwrap(reply.text)
+    if not (found := _GRADE.match(text)):
         return Failure("the judge's reply did not begin with a grade from 1 to 5")
-    return Grade((int(found[1]) - 1) / 4, reply.text[found.end() :].strip(), reply.usage)
+    return Grade((int(found[1]) - 1) / 4, text[found.end() :].strip(), reply.usage)

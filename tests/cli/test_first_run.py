@@ -1,0 +1,59 @@
+"""`ape init`, the search that it suggests, `ape report` and `ape export`."""
+
+import json
+import shlex
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from ape.cli.main import app
+from ape.config.schema import search_schema
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, arguments)
+
+
+def test_from_an_empty_folder_to_an_exported_prompt():
+    started = json.loads(run("init", "--model", "fake:", "--out", "my task", "--json").stdout)
+    found = json.loads(run(*shlex.split(started["command"])[1:], "--json").stdout)
+    folder = found["folder"]
+    assert Path(run("report", folder).stdout.strip()) == Path(folder, "report.html")
+    assert json.loads(run("report", folder, "--out", "a/b.html", "--json").stdout) == {
+        "report": "a/b.html"
+    }
+    text = run("export", folder).stdout
+    assert found["best"]["instruction"] in text
+    assert Path(folder, "export/prompt.txt").read_text() == text
+    exported = json.loads(run("export", folder, "--json").stdout)
+    assert exported["messages"] == json.loads(run("export", folder, "--format", "messages").stdout)
+    assert exported["call"]["temperature"] == 0
+    assert 'Did you mean "promptfoo"' in run("export", folder, "--format", "promptfo").stderr
+
+
+def test_init_keeps_a_users_files():
+    Path("examples.csv").write_text("mine")
+    assert run("init").exit_code == 2
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [
+        ("examples.csv", "mine")
+    ]
+
+
+@pytest.mark.parametrize("command", ["report", "export"])
+def test_a_folder_that_is_no_run_is_bad_input(command):
+    outcome = run(command, "absent")
+    assert outcome.exit_code == 2
+    assert "absent is not the folder of" in outcome.stderr
+
+
+def test_the_shipped_schema_is_current_and_checks_a_config():
+    run("init")
+    schema = json.loads(Path("ape.schema.json").read_text())
+    assert schema == search_schema(), "python -m ape.config.schema > ape/starter/ape.schema.json"
+    config = yaml.safe_load(Path("ape.yaml").read_text())
+    jsonschema.validate(config | {"input": "one column"}, schema)
+    with pytest.raises(jsonschema.ValidationError, match="modle"):
+        jsonschema.validate(config | {"modle": "fake:"}, schema)
