@@ -52,7 +52,7 @@ def promptfoo_config(findings: Findings) -> str:
     prompt = (
         json.dumps(as_messages(turns), indent=2, ensure_ascii=False)
         if chat
-        else f"{{#\n#}}{as_text(turns)}"
+        else "{% if false %}\n{% endif %}" + as_text(turns)
     )
     config = {
         "description": "The prompt that APE found",
