@@ -3,13 +3,13 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, fields, is_dataclass, replace
+from dataclasses import is_dataclass, replace
 from typing import Any, cast
 
 from ape.backends.base import Backend, OnResult, ReplyT
 from ape.backends.store import ReplyStore
 from ape.backends.wrapper import Call, RequestT, Wrapper
-from ape.core.replies import Failure, Generation, Likelihood, Usage
+from ape.core.replies import Failure, Generation, Likelihood, Usage, field_values
 from ape.core.requests import Request, ScoreRequest
 
 
@@ -21,8 +21,7 @@ def cache_key(identity: str | None, request: object) -> bytes:
 def _describe(value: Any) -> object:
     if is_dataclass(value):
         kind = type(value)
-        values = {field.name: getattr(value, field.name) for field in fields(value)}
-        return [kind.__module__, kind.__qualname__, values]
+        return [kind.__module__, kind.__qualname__, field_values(value)]
     if isinstance(value, frozenset):
         return sorted(value)
     raise TypeError(f"A {type(value).__name__} cannot be part of a cache key.")
@@ -72,7 +71,7 @@ class CachedBackend(Wrapper):
                 self.failed_calls += not reply.over_budget
             else:
                 if self._store is not None and isinstance(key, bytes):
-                    self._store.put(key, self.name, json.dumps(asdict(reply)))
+                    self._store.put(key, self.name, json.dumps(reply, default=field_values))
                 self.paid_calls += 1
                 self.cached_calls += len(positions) - 1
             for position in positions:

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,7 +10,7 @@ from pydantic import Field
 
 from ape.core.errors import InputError
 from ape.core.options import Options
-from ape.core.replies import NO_USAGE, Failure, Usage
+from ape.core.replies import NO_USAGE, Failure, Usage, field_values
 from ape.core.requests import PromptText, as_messages
 
 OVER_BUDGET = Failure("the budget has no room for this request", over_budget=True)
@@ -164,9 +164,9 @@ class Ledger:
             return
         record = {
             "version": _VERSION,
-            "spent": asdict(self._spent),
-            "wasted": asdict(self._wasted),
-            "in_flight": asdict(self._held_billable),
+            "spent": field_values(self._spent),
+            "wasted": field_values(self._wasted),
+            "in_flight": field_values(self._held_billable),
             "unpriced": self._unpriced,
         }
         # One write of one disk sector, in place: a kill leaves the old record or the new one.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NoReturn
+from typing import Any, Literal, NoReturn
 
 from ape.core.errors import RunError
 
@@ -82,6 +82,11 @@ class Failure:
         raise RunError(f"The request failed: {self.reason}")
 
     logprob = text
+
+
+def field_values(value: Any) -> dict[str, Any]:
+    """A dataclass's fields. `asdict` deep-copies them, which is too slow to do for every call."""
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
 
 
 def cut_at_stop(text: str, stops: Sequence[str]) -> tuple[str, bool]:
