@@ -53,6 +53,10 @@ def gather_settings(
     """The keywords for the library: the flags that were given, over the `--set` values."""
     from ape.config.loading import parse_assignments
 
+    try:
+        " ".join(sys.argv).encode()
+    except UnicodeEncodeError:
+        raise InputError("An argument is not valid text here. Use a UTF-8 locale.") from None
     flags |= dict(zip(("budget.usd", "budget.calls", "budget.tokens"), budget, strict=True))
     flags["cache"] = False if no_cache else None
     given = {key: value for key, value in flags.items() if value is not None}

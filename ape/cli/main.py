@@ -1,5 +1,8 @@
 """The entry point, which lists the commands."""
 
+import io
+import sys
+
 import typer
 
 from ape.cli.bench import bench
@@ -35,4 +38,7 @@ app.command()(cache)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows, or an ASCII locale, cannot hold every character of a prompt.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app()

@@ -1,7 +1,10 @@
 """`ape init`, the search that it suggests, `ape report` and `ape export`."""
 
 import json
+import os
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import jsonschema
@@ -57,3 +60,11 @@ def test_the_shipped_schema_is_current_and_checks_a_config():
     jsonschema.validate(config | {"input": "one column"}, schema)
     with pytest.raises(jsonschema.ValidationError, match="modle"):
         jsonschema.validate(config | {"modle": "fake:"}, schema)
+
+
+def test_a_terminal_that_cannot_show_the_prompt_gets_escapes():
+    run("init", "--model", "fake:")
+    command = [sys.executable, "-c", "from ape.cli.main import main; main()", "search"]
+    command += ["--config", "ape.yaml", "--set", "layout.system=日本"]
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert rb"\u65e5\u672c" in subprocess.run(command, env=env, capture_output=True).stdout
