@@ -114,6 +114,7 @@ def _new_chart(kind: str, axes: Axes, colours: Sequence[str], names: Sequence[st
         no_data_font_size=16,
         opacity="1",
         stroke_opacity="1",
+        stroke_width="inherit",
         colors=tuple(colours),
     )
     one_row = 12 * len(names) * max(map(len, names), default=0) < axes.width - 80

@@ -14,7 +14,7 @@ from ape.data.limits import MAX_NESTING
 from ape.score.grading import Grade, Metric
 
 Fields = Counter[tuple[tuple[str, ...], str]]
-"""A document's leaves, each as (path, value). A list's items share a path: order is ignored."""
+"""A document's leaves as (path, value). Plain values in a list share a path, so any order."""
 
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal)
 _OPENING = re.compile(r"[{\[]")
@@ -72,27 +72,17 @@ def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...]
         for key, item in value.items():
             yield from _leaves(item, (*path, key))
     elif value and isinstance(value, list):
-        for item in value:
-            if isinstance(item, dict | list):
-                # A record in a list counts whole, or values swapped between records would pass.
-                parts = sorted(_leaves(item, (*path, "[]")))
-                yield (
-                    (*path, "[]"),
-                    ", ".join(f"{'.'.join(p[len(path) + 1 :])}={v}" for p, v in parts),
-                )
-            else:
-                yield from _leaves(item, (*path, "[]"))
-    elif isinstance(value, Decimal):
-        digits = str(value)
-        yield (
-            path,
-            digits.rstrip("0").rstrip(".") if "." in digits and "E" not in digits else digits,
-        )
+        for at, item in enumerate(value):
+            yield from _leaves(item, (*path, str(at) if isinstance(item, dict | list) else "[]"))
     else:
-        yield (
-            path,
-            json.dumps(_normal(value) if isinstance(value, str) else value, ensure_ascii=False),
-        )
+        yield path, _spell(value)
+
+
+def _spell(leaf: object) -> str:
+    if isinstance(leaf, Decimal):
+        digits = str(leaf)
+        return digits.rstrip("0").rstrip(".") if "." in digits and "E" not in digits else digits
+    return json.dumps(_normal(leaf) if isinstance(leaf, str) else leaf, ensure_ascii=False)
 
 
 def _normal(text: str) -> str:

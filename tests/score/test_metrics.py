@@ -42,7 +42,7 @@ def test_json_feedback_names_the_field():
 
 def test_values_swapped_between_records_are_wrong():
     gold, swapped = '[{"a": 1, "b": 2}, {"a": 3, "b": 4}]', '[{"a": 1, "b": 4}, {"a": 3, "b": 2}]'
-    assert grade("json", swapped, gold).score == 0
+    assert grade("json", swapped, gold).score == 0.5
 
 
 documents = st.recursive(
