@@ -23,7 +23,7 @@ from ape.propose.induction import induction_asks
 from ape.propose.revision import Mistake, merge_ask, reflect_ask, resample_ask
 from ape.score.cells import Cell
 
-_ENOUGH = 0.75
+_ENOUGH = 0.5
 """The share of the wanted candidates at which it no longer pays to ask again."""
 
 

@@ -10,6 +10,7 @@ from ape.core.replies import Failure, Generation, Usage
 from ape.core.requests import GenerateRequest, InfillRequest, Message
 from ape.core.seeds import derive_seed
 from ape.core.templates import fill
+from ape.core.text import split_sentences
 from ape.propose.cleaning import clean_proposal, duplicate_key
 from ape.propose.meta_prompts import Wording
 from ape.propose.options import ProposeOptions
@@ -49,6 +50,15 @@ class Ask:
         return "{instruction}" in self.wording.template and "instruction" not in self.values
 
 
+@dataclass(frozen=True)
+class FirstSentence:
+    """The stop rule of a one-sentence proposal."""
+
+    def settled(self, text: str) -> bool:
+        # A full stop at the very end may yet turn out to be part of "e.g." or "3.14".
+        return bool(split_sentences(f"{text}x")[0])
+
+
 class Proposer:
     def __init__(
         self,
@@ -67,6 +77,8 @@ class Proposer:
         self.max_tokens = options.max_tokens or (
             _BEGUN_TOKENS if self._begins_replies else _FREE_TOKENS
         )
+        # What a model adds to a sentence that was begun for it is mostly commentary.
+        self._one_sentence = self._begins_replies and options.max_tokens is None
         self.typical_tokens = min(
             self.max_tokens, _TYPICAL_BEGUN_TOKENS if self._begins_replies else _TYPICAL_FREE_TOKENS
         )
@@ -81,8 +93,9 @@ class Proposer:
     def read(self, ask: Ask, reply: Generation) -> Proposal | None:
         if reply.finish_reason == "refusal":
             return None
+        sentences = split_sentences(reply.text)[0]
         instruction = clean_proposal(
-            reply.text,
+            sentences[0] if self._one_sentence and sentences else reply.text,
             cut_off=reply.finish_reason == "length",
             shown=ask.shown,
             lead=ask.wording.lead if ask.has_gap or self._begins_replies else "",
@@ -116,7 +129,8 @@ class Proposer:
             chat = [Message("user", f"{text}\n\n{_ASK_FOR_INSTRUCTION}")]
         else:
             chat = [Message("user", text), Message("assistant", start.rstrip() or "Instruction:")]
-        return GenerateRequest(tuple(chat), **self._decoding(ask))
+        rule = FirstSentence() if self._one_sentence else None
+        return GenerateRequest(tuple(chat), stop_rule=rule, **self._decoding(ask))
 
     def _infill_request(self, ask: Ask) -> InfillRequest:
         prefix, _, suffix = self._text(ask).partition(_GAP)
@@ -126,11 +140,10 @@ class Proposer:
 
     def _decoding(self, ask: Ask) -> dict[str, Any]:
         sampling = {"temperature": self.options.temperature, "top_p": self.options.top_p}
-        one_line = self._begins_replies and self.options.max_tokens is None
         return {
             **sampling,
             "optional": tuple(sorted(sampling.keys() - self.options.model_fields_set)),
             "max_tokens": self.max_tokens,
-            "stop": ("\n",) if one_line else (),
+            "stop": ("\n",) if self._one_sentence else (),
             "seed": derive_seed(self.seed, ask.origin, ask.stream),
         }

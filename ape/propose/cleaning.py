@@ -17,11 +17,15 @@ _DEMO_BLOCK = re.compile(r"\bInput:.*\bOutput:", re.DOTALL)
 _WORD = re.compile(r"\w+")
 _KEY_PART = re.compile(r"\w+|[^\w\s.,:;!?\"'`]")
 _EMPTY_WORDS = frozenset(
-    "a all an and answer appropriate are based by correct corresponding create each every "  # noqa: SIM905
-    "following for friend from generate give given in input inputs instruction instructions is "
-    "it of on one output outputs pair pairs produce provide provided read return that the "
-    "their them these this to with write".split()
+    _WORD.findall(
+        """a all an analyze and answer appropriate are based between by correct corresponding create
+        determine each every find following for friend from generate give given how identify in
+        input inputs instruction instructions into is it its map match of on one output outputs
+        pair pairs produce provide provided read relation relationship respective return that the
+        their them these this to understand with write"""
+    )
 )
+"""An instruction made of these alone says nothing about any task."""
 _LONG_COPY = 24
 """Characters. An input this long in an instruction is a copy, even without its answer."""
 
@@ -36,8 +40,8 @@ def clean_proposal(
     text = text.lstrip(":, \n")
     if quoted := _QUOTED.match(text):
         text = quoted[quoted.lastindex or 0].strip()
-    if text.count('"') == 1 and text.startswith('"'):
-        text = text[1:]
+    if text.count('"') % 2:  # Its partner was in the begun reply, or was cut off.
+        text = text[1:] if text.startswith('"') else text.removesuffix('"')
     sentences, rest = split_sentences(_DEMO_BLOCK.split(text)[0])
     # A last sentence that ends in a colon announced a list that never came.
     if not cut_off and not rest.rstrip().endswith(":"):

@@ -73,6 +73,14 @@ BUILT_IN = {
             ),
             reply_start="The task is to",
         ),
+        MetaPrompt(
+            name="order",
+            template=(
+                "{demos}\n\nWrite a short, specific instruction that would make someone give "
+                "exactly these outputs."
+            ),
+            reply_start='Instruction: "',
+        ),
         MetaPrompt(name="reverse", template=f"I instructed my friend to {{instruction}}. {_PAIRS}"),
         MetaPrompt(
             name="professor",
@@ -86,7 +94,8 @@ BUILT_IN = {
 }
 
 DEFAULTS: dict[Mode, tuple[str, ...]] = {
-    "forward": ("friend", "relation", "rule"),
+    # `relation` is right most often on small models, so it has two turns.
+    "forward": ("relation", "friend", "order", "relation", "rule"),
     "reverse": ("reverse",),
 }
 

@@ -22,7 +22,7 @@ class ProposeOptions(Options):
     temperature: float = Field(0.9, ge=0)
     top_p: float = Field(0.9, gt=0, le=1)
     max_tokens: int | None = Field(None, ge=1)
-    """By default 48 where the reply can be begun, and 400 where it cannot."""
+    """Unset, a begun reply is one sentence of up to 48 tokens, and any other has 400."""
     list_labels: bool = True
     """In a task with a few labels, add their list to any proposal that leaves some out."""
     tries: int = Field(3, ge=1, le=20)

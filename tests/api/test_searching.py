@@ -67,7 +67,7 @@ def test_survivors_share_examples_and_no_cell_is_paid_twice():
 def test_meta_prompts_are_mixed_on_different_demos():
     proposer = Spy()
     result = ape.search(DATA, model="fake:", proposer=proposer, **PLAIN)
-    assert len({candidate.origin for candidate in result.candidates}) == 3
+    assert len({candidate.origin for candidate in result.candidates}) == 4
     demos = {prompt[prompt.index("Input:") :][:60] for prompt in set(proposer.prompts)}
     assert len(demos) == len(set(proposer.prompts)) >= 8
 
@@ -170,7 +170,8 @@ def test_impossible_searches_fail_before_any_call(data, options, settings, messa
 def test_a_search_fits_its_budget_and_still_tests(budget):
     result = ape.search(DATA, model=Spy(), budget=budget)
     [(unit, cap)] = budget.items()
-    assert 0.4 * cap < getattr(result.usage, unit) <= cap
+    assert getattr(result.usage, unit) <= cap
+    assert (result.status, "backwards" in result.best.instruction) == ("complete", True)
     assert result.test.n >= 10
 
 
