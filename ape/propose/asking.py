@@ -93,9 +93,13 @@ class Proposer:
     def read(self, ask: Ask, reply: Generation) -> Proposal | None:
         if reply.finish_reason == "refusal":
             return None
-        sentences = split_sentences(reply.text)[0]
+        text = reply.text
+        if self._one_sentence:
+            text = next(iter(split_sentences(text)[0]), text)
+        if self._begins_replies and ask.wording.reply_start.endswith('"') and text.count('"') % 2:
+            text = text.rpartition('"')[0]  # The begun quotation ends here.
         instruction = clean_proposal(
-            sentences[0] if self._one_sentence and sentences else reply.text,
+            text,
             cut_off=reply.finish_reason == "length",
             shown=ask.shown,
             lead=ask.wording.lead if ask.has_gap or self._begins_replies else "",

@@ -40,8 +40,8 @@ def clean_proposal(
     text = text.lstrip(":, \n")
     if quoted := _QUOTED.match(text):
         text = quoted[quoted.lastindex or 0].strip()
-    if text.count('"') % 2:  # Its partner was in the begun reply, or was cut off.
-        text = text[1:] if text.startswith('"') else text.removesuffix('"')
+    if text.startswith('"') and text.count('"') % 2:
+        text = text[1:]
     sentences, rest = split_sentences(_DEMO_BLOCK.split(text)[0])
     # A last sentence that ends in a colon announced a list that never came.
     if not cut_off and not rest.rstrip().endswith(":"):

@@ -114,7 +114,7 @@ REFLECT = Wording(
         "Work out what the instruction fails to say, and write a better one. "
         "State the rule and the form of the output. Do not quote the examples."
     ),
-    reply_start="A better instruction is to",
+    reply_start='A better instruction is: "',
 )
 
 MERGE = Wording(
@@ -123,5 +123,5 @@ MERGE = Wording(
         "First: {instruction}\n\nSecond: {other}\n\n"
         "Write one instruction that keeps what is useful in both."
     ),
-    reply_start="The combined instruction is to",
+    reply_start='The combined instruction is: "',
 )
