@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from ape.core.errors import InputError
+from ape.core.prompts import Layout
 from ape.core.replies import Failure, FinishReason, Generation, Usage
 from ape.core.requests import GenerateRequest, Message, PromptText
 from ape.core.templates import fill, slots
@@ -66,7 +67,7 @@ class Sampler:
         if self._options.reasons:
             answers = generate([self._answer_request(*pair) for pair in answered])
             samples = [
-                answer if isinstance(answer, Failure) else Sample(prompt, answer, reasoning)
+                answer if isinstance(answer, Failure) else Sample(prompt, _tidy(answer), reasoning)
                 for (prompt, reasoning), answer in zip(answered, answers, strict=True)
             ]
         drawn = iter(samples)
@@ -121,7 +122,9 @@ class Sampler:
             prompt = replace(prompt, instruction="")
         layout = replace(layout, template=layout.template.removesuffix(f"\n\n{ASK_FOR_ANSWER}"))
         if self._can_begin_reply or not layout.chat:
-            layout = replace(layout, reply_start=f"{layout.reply_start.rstrip()} {trigger}".strip())
+            # After the default "Output:", a model takes the trigger for its answer and stops.
+            start = "" if layout.reply_start == Layout.reply_start else layout.reply_start
+            layout = replace(layout, reply_start=f"{start.rstrip()} {trigger}".strip())
             return replace(prompt, layout=layout).for_example(example)
         chat = replace(prompt, layout=layout).for_example(example)
         return _extend(chat, "user", f"\n\n{trigger}".rstrip())
@@ -138,6 +141,12 @@ class Sampler:
         return GenerateRequest(
             prompt, max_tokens=self.decoding["max_tokens"], stop=self.decoding.get("stop", ())
         )
+
+
+def _tidy(answer: Generation) -> Generation:
+    """Models often go on from "the answer is" with a colon, which is no part of the answer."""
+    text = answer.text
+    return replace(answer, text=text[1:]) if text[:2].rstrip() == ":" else answer
 
 
 def _extend(prompt: PromptText, role: str, text: str) -> PromptText:

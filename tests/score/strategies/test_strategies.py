@@ -113,6 +113,13 @@ def test_chain_of_thought_over_a_chat_api_does_not_ask_for_the_answer_alone_at_f
     assert [message.role for message in second.prompt] == ["user", "assistant", "user"]
 
 
+def test_the_trigger_replaces_the_default_reply_start_and_a_colon_is_no_part_of_the_answer():
+    model = Spy(lambda request: Generation(": cold"))
+    (row,) = ape.evaluate("Invert.", [("hot", "cold")], model=model, strategies="cot").rows
+    assert model.requests[0].prompt[-1] == Message("assistant", "Let's think step by step.")
+    assert (row.outputs, row.score) == (("cold",), 1)
+
+
 def test_cut_off_reasoning_is_reported():
     model = Spy(lambda r: Generation(" 5", "end" if r.max_tokens < 256 else "length"))
     assert ape.evaluate("Add.", SUM, model=model, strategies="cot").rows[0].health.cut_off == 1
