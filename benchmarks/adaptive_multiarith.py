@@ -1,6 +1,6 @@
 """What adaptive compute saves on MultiArith, against votes read from the same pool of samples.
 
-`python -m benchmarks.adaptive_multiarith --questions 40`. Samples are cached, so a run resumes.
+`python -m benchmarks.adaptive_multiarith --questions 20`. Samples are cached, so a run resumes.
 """
 
 import argparse
@@ -63,7 +63,7 @@ def replay(pools: list[list[str]], golds: list[str], budget: float) -> tuple[flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--questions", type=int, default=40)
+    parser.add_argument("--questions", type=int, default=20)
     arguments = parser.parse_args()
     model = ape.load_backend(arguments.model)
     questions = load_task("multiarith").test[: arguments.questions]

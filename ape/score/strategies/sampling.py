@@ -122,9 +122,7 @@ class Sampler:
             prompt = replace(prompt, instruction="")
         layout = replace(layout, template=layout.template.removesuffix(f"\n\n{ASK_FOR_ANSWER}"))
         if self._can_begin_reply or not layout.chat:
-            # After the default "Output:", a model takes the trigger for its answer and stops.
-            start = "" if layout.reply_start == Layout.reply_start else layout.reply_start
-            layout = replace(layout, reply_start=f"{start.rstrip()} {trigger}".strip())
+            layout = replace(layout, reply_start=reasoning_start(layout, trigger))
             return replace(prompt, layout=layout).for_example(example)
         chat = replace(prompt, layout=layout).for_example(example)
         return _extend(chat, "user", f"\n\n{trigger}".rstrip())
@@ -141,6 +139,13 @@ class Sampler:
         return GenerateRequest(
             prompt, max_tokens=self.decoding["max_tokens"], stop=self.decoding.get("stop", ())
         )
+
+
+def reasoning_start(layout: Layout, trigger: str) -> str:
+    """How a reply that reasons begins."""
+    # After the default "Output:", a model takes the trigger for its answer and stops.
+    start = "" if layout.reply_start == Layout.reply_start else layout.reply_start
+    return f"{start.rstrip()} {trigger}".strip()
 
 
 def _tidy(answer: Generation) -> Generation:
