@@ -10,7 +10,7 @@ from ape.backends.hf.jobs import Job
 from ape.backends.hf.readout import Read, answer_reads
 from ape.core.errors import RunError
 
-_CPU_BATCH_TOKENS = 512
+_CPU_BATCH_TOKENS = 1024
 _GPU_BATCH_TOKENS = 4096
 
 

@@ -24,7 +24,7 @@ _MOST_SLOTS = 1 << 20
 _CPU_CALL_BYTES = 4 * _MIB
 _GPU_CALL_BYTES = 256 * _MIB
 """For the keys that one attention call gathers, and again for its scores."""
-_CPU_FETCH_COST = 48
+_CPU_FETCH_COST = 64
 _GPU_FETCH_COST = 256
 
 

@@ -14,7 +14,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from ape.backends.hf.engine import Engine
 from ape.backends.hf.jobs import Job
 
-_BATCH_SCALE = 4
+_BATCH_SCALE = 2
 """Rows here bring their whole prompt, so a batch of useful height holds more tokens."""
 
 
