@@ -28,6 +28,7 @@ from ape.score.cells import Cell
 from ape.score.execution import grade_replies
 from ape.score.scorers import ScorerName, make_scorer
 from ape.score.strategies.options import StrategyOptions
+from ape.score.strategies.sampling import reasoning_start
 from ape.score.strategies.scorer import StrategyScorer
 from ape.score.task import ASK_FOR_ANSWER
 
@@ -39,7 +40,9 @@ _GAP_BEFORE_CHAIN = Wording(
         f"Q: {{input}}\nA: {LEAD} {{instruction}}. {{chain}}"
     )
 )
-_REPEATED_LEAD = re.compile(r"\A[\W_]*(?:A: *)?(?:let['’]s\b|let us\b)?", re.IGNORECASE)
+_REPEATED_LEAD = re.compile(r"\A\W*(?:A: *)?(?:let['’]s\b|let us\b)?", re.IGNORECASE)
+_NOT_GENERAL = re.compile(r"\d|__|\b(?:missing|blanks?)\b", re.IGNORECASE)
+"""The sentence has begun to solve one question, or speaks of the gap that it was to fill."""
 _FEWEST_CHAINS = 4
 _CHAIN_SHARE = 0.4
 """The most of a budget that goes on writing chains."""
@@ -56,8 +59,7 @@ class TriggerProposer(Proposer):
         if reply.finish_reason == "refusal" or (not sentences and reply.finish_reason == "length"):
             return None
         words = (sentences[0] if sentences else rest).strip(' ."')
-        # With a number in it, the sentence has begun to solve this one question.
-        if not any(map(str.isalpha, words)) or any(map(str.isdigit, words)):
+        if not any(map(str.isalpha, words)) or _NOT_GENERAL.search(words):
             return None
         return Proposal(f"{LEAD} {words}{'.' if words[-1].isalpha() else ''}", ask.origin)
 
@@ -160,7 +162,7 @@ def _trigger_layout(prompt: Prompt) -> Layout:
         if prompt.instruction or slots(paragraph) != {"instruction"}
     )
     if layout.reply_start:
-        start = f"{layout.reply_start.rstrip()} {{instruction}}"
+        start = reasoning_start(layout, "{instruction}")
         return replace(layout, template=template, reply_start=start)
     return replace(layout, template=f"{template}\n\n{{instruction}}")
 

@@ -105,7 +105,8 @@ def bench(
         check_name(name, experiment.TASKS)
     tasks = [experiment.load_task(name) for name in names]
 
-    inputs = {role: getattr(model, "name", model) for role, model in objects.items()}
+    named = {role: getattr(model, "name", model) for role, model in objects.items()}
+    inputs = (named, [task.test for task in tasks])
     with suppress(_Unfinished), open_run("bench", options, inputs, on_event=on_event) as run:
         models = _open_models(options, objects, run)
         result = _Bench(options, tasks, run, models, on_event or ignore_event).work()

@@ -10,6 +10,7 @@ from ape.core.templates import escape, fill
 
 SUMS = [(f"{a} and {b}", str(a + b)) for a in range(10, 18) for b in range(20, 30)]
 GAPS = [" guess. Then", " add 3 to 4.", " Let's be thorough: first", " hurry.", "", " rest."]
+GAPS += [" find the missing words.", " ____ it out."]
 
 
 class Reasoner(ape.Backend):
@@ -50,7 +51,7 @@ def test_the_likeliest_trigger_for_correct_chains_wins():
     assert (result.test.score, result.test.verdict) == (1, "better")
 
     question = result.outcomes[0].example.input
-    expected = f"Instruction: Add {{these}}.\n\nInput: {question}\nOutput: Let's be thorough."
+    expected = f"Instruction: Add {{these}}.\n\nInput: {question}\nLet's be thorough."
     assert result.best.render(question) == expected
     assert expected in model.prompts
     assert ape.SearchResult.load(result.folder).best.render(question) == expected
