@@ -31,6 +31,13 @@ class BudgetOptions(Options):
     tokens: int | None = Field(default=None, gt=0)
     """Input and output tokens together."""
 
+    def admit(self, total: Usage) -> bool:
+        return (
+            (self.calls is None or total.calls <= self.calls)
+            and (self.tokens is None or total.tokens <= self.tokens)
+            and (self.usd is None or (total.cost_usd or 0.0) <= self.usd)
+        )
+
 
 def most_prompt_tokens(prompt: PromptText) -> int:
     """An upper bound: a token holds at least a byte, and a chat template adds a header."""
@@ -81,7 +88,7 @@ class Ledger:
         return self._wasted
 
     def has_room(self, usage: Usage) -> bool:
-        return self._fits(self._spent + self._held + _known(usage))
+        return self.caps.admit(self._spent + self._held + _known(usage))
 
     def reserve(self, worst: Usage, *, wait: bool = True, billable: bool = True) -> Hold | None:
         """Set `worst` aside, or give None if a cap has no room for it.
@@ -91,7 +98,7 @@ class Ledger:
         """
         hold = Hold(_known(worst), billable)
         with self._changed:
-            while not self._closed and self._fits(self._spent + hold.worst):
+            while not self._closed and self.caps.admit(self._spent + hold.worst):
                 if self.has_room(hold.worst):
                     self._unpriced |= worst.cost_usd is None
                     self._holds.add(hold)
@@ -150,14 +157,6 @@ class Ledger:
             if self._file is not None:
                 self._file.close()
                 self._file = None
-
-    def _fits(self, total: Usage) -> bool:
-        caps = self.caps
-        return (
-            (caps.calls is None or total.calls <= caps.calls)
-            and (caps.tokens is None or total.tokens <= caps.tokens)
-            and (caps.usd is None or (total.cost_usd or 0.0) <= caps.usd)
-        )
 
     def _save(self) -> None:
         if self._file is None:

@@ -21,18 +21,14 @@ class Allowance:
     def __init__(self, ledger: Ledger, slack: Usage = NO_USAGE) -> None:
         """`slack` is never planned for. It absorbs the first retries and a server's probes."""
         self._ledger, self._slack = ledger, slack
+        self._wasted_before = ledger.wasted
         self.used = NO_USAGE
         self.reserved = NO_USAGE
         """Kept back for the held-out test."""
 
     def affords(self, cost: Usage) -> bool:
-        caps, planned = self._ledger.caps, self.used + self.reserved + cost
-        return all(
-            (caps.calls is None or total.calls <= caps.calls)
-            and (caps.tokens is None or total.tokens <= caps.tokens)
-            and (caps.usd is None or (total.cost_usd or 0) <= caps.usd)
-            for total in (planned + self._slack, planned + self._ledger.wasted)
-        )
+        """Whether `cost` fits if nothing is wasted, so that a killed run keeps its plan."""
+        return self._ledger.caps.admit(self.used + self.reserved + cost + self._slack)
 
     def needed_for(self, cost: Usage) -> Usage:
         """The caps that would afford `cost` from the start."""
@@ -44,7 +40,12 @@ class Allowance:
         return any(cap is not None for cap in (caps.calls, caps.tokens, caps.usd))
 
     def require(self, cost: Usage) -> None:
-        if not self.affords(cost):
+        """Raise unless `cost` also fits beside the waste so far, and more at the same rate."""
+        wasted, ahead = self._ledger.wasted, self.reserved + cost
+        lately = wasted + self._wasted_before * -1
+        if lately.calls > self._slack.calls and self.used.calls:
+            wasted += lately * (ahead.calls / self.used.calls)
+        if not (self.affords(cost) and self._ledger.caps.admit(self.used + ahead + wasted)):
             raise OutOfBudget
 
     def record(self, replies: Sequence[PaidT | Failure]) -> None:

@@ -136,7 +136,7 @@ class OpenAIBackend(Backend):
     ) -> list[ReplyT | Failure]:
         if not requests:
             return []
-        self._endpoint.connect()
+        self._endpoint.require_key()
         replies: dict[int, ReplyT | Failure] = {}
 
         def work(position: int, cancelled: threading.Event) -> ReplyT | Failure:
@@ -227,6 +227,12 @@ class OpenAIBackend(Backend):
     def _send(self, parcel: Parcel, cancelled: threading.Event) -> tuple[Completion, Usage]:
         answer = self._sender.send(parcel, cancelled)
         self._accepted_fields.update(parcel.body)
+        effort = parcel.body.get("reasoning_effort")
+        if effort != self._options.reasoning_effort and parcel.is_chat:
+            self._note(
+                f"{self.name} runs with reasoning_effort={effort}; deploy the prompt likewise, "
+                "or set model_options.reasoning_effort."
+            )
         return answer
 
     def _give_up(self, fault: Fault, parcel: Parcel, cancelled: threading.Event) -> Failure:

@@ -2,9 +2,11 @@
 
 import json
 import os
+import ssl
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -31,35 +33,21 @@ class Endpoint:
         self._key = (options.api_key or os.environ.get(options.api_key_env, "")).strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError("The API key holds a character that no key has. Copy it again.")
-        self._client: openai.OpenAI | None = None
+        self._idle: list[openai.OpenAI] = []
+        self._tls: ssl.SSLContext | None = None
         self._lock = threading.Lock()
 
     def pinned_options(self) -> OpenAIOptions:
         """The options with the server and key filled in from the environment."""
         return self._options.model_copy(update={"base_url": self.url, "api_key": self._key})
 
-    def connect(self) -> "openai.OpenAI":
-        """The client, made on first use: a dry or fully cached run needs neither it nor a key."""
+    def require_key(self) -> None:
+        """Checked before the first call only: a dry or fully cached run needs no key."""
         if self.is_openai and not self._key:
             raise InputError(
                 f"{self._options.api_key_env} is not set. Set it to your OpenAI key, or set "
                 "OPENAI_BASE_URL to use a server of your own."
             )
-        with self._lock:
-            if self._client is None:
-                import httpx2
-                import openai
-
-                # A followed redirect or a retry by the client would be a call the ledger missed.
-                http = openai.DefaultHttpxClient(
-                    follow_redirects=False,
-                    limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-                )
-                weakref.finalize(self, http.close)
-                self._client = openai.OpenAI(
-                    api_key=self._key or "none", base_url=self.url, max_retries=0, http_client=http
-                )
-            return self._client
 
     def post(self, route: str, body: Mapping[str, Any], timeout: float) -> Completion:
         """Send `body` once. Raises `Fault`."""
@@ -68,9 +56,12 @@ class Endpoint:
 
         limits = httpx2.Timeout(timeout, connect=_CONNECT_SECONDS)
         try:
-            response = self.connect().post(
-                route, body=body, cast_to=httpx2.Response, options={"timeout": limits}
-            )
+            with self._client() as client:
+                response = client.post(
+                    route, body=body, cast_to=httpx2.Response, options={"timeout": limits}
+                )
+        except UnicodeEncodeError:
+            raise Fault(Cause.REJECTED, "the prompt is not valid Unicode") from None
         except openai.APIStatusError as error:
             raise self._refusal(error) from None
         except openai.APIConnectionError as error:
@@ -91,6 +82,28 @@ class Endpoint:
         ):
             raise Fault(Cause.BROKEN, "the server broke off its reply")
         return completion
+
+    @contextmanager
+    def _client(self) -> Iterator["openai.OpenAI"]:
+        """Lend a client with one connection. A shared pool scans all of its own on every call."""
+        import httpx2
+        import openai
+
+        with self._lock:
+            if self._idle:
+                client = self._idle.pop()
+            else:
+                self._tls = self._tls or httpx2.create_ssl_context()
+                # A followed redirect or a retry by the client would be a call the ledger missed.
+                http = openai.DefaultHttpxClient(verify=self._tls, follow_redirects=False)
+                weakref.finalize(self, http.close)
+                client = openai.OpenAI(
+                    api_key=self._key or "none", base_url=self.url, max_retries=0, http_client=http
+                )
+        try:
+            yield client
+        finally:
+            self._idle.append(client)
 
     def _refusal(self, error: "openai.APIStatusError") -> Fault:
         body = error.body

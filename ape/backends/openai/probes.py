@@ -13,7 +13,7 @@ from ape.core.requests import InfillRequest
 _REPEATED = " red house, green tree, blue water,"
 _CONTEXT = "List:" + _REPEATED * 2
 _LEAST_MEAN_LOGPROB = -8.0
-_SUFFIX_WORDS = 100
+_GAP = InfillRequest("List:", " red green blue" * 33 + " red")
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,14 @@ def _scored_the_repeat(completion: Completion) -> bool:
 
 
 def _read_the_suffix(completion: Completion) -> bool:
-    """A server that shows the suffix to the model counts it as input."""
-    return (completion.counts.prompt_tokens or 0) >= _SUFFIX_WORDS
+    """The suffix must count as input, and must not just be joined to the prompt and continued."""
+    continued = (completion.choices[0].text or "").startswith(" green")
+    return (completion.counts.prompt_tokens or 0) >= len(_GAP.suffix.split()) and not continued
 
-
-_GAP = InfillRequest("Count:", " one two" * (_SUFFIX_WORDS // 2))
 
 PROBES: dict[Feature, Probe] = {
     "score": Probe(echo_parcel(_CONTEXT + _REPEATED), _scored_the_repeat),
-    "native_infill": Probe(text_parcel(_GAP, {"max_tokens": 1}, chat=False), _read_the_suffix),
+    "native_infill": Probe(
+        text_parcel(_GAP, {"max_tokens": 1, "temperature": 0}, chat=False), _read_the_suffix
+    ),
 }

@@ -143,9 +143,11 @@ def test_a_prompt_that_the_server_silently_cut_is_a_failure(server, connect):
     assert "cut the prompt" in reply.reason
 
 
-def test_half_a_surrogate_pair_in_a_reply_does_no_harm(server, connect):
+def test_half_a_surrogate_pair_does_no_harm(server, connect):
     server.script = in_turn(chat("a\ud83db"))
-    assert connect().generate([GenerateRequest(PROMPT)])[0].text == "a?b"
+    reply, unsendable = connect().generate([GenerateRequest(PROMPT), GenerateRequest("x\ud83d")])
+    assert reply.text == "a?b"
+    assert "Unicode" in unsendable.reason
 
 
 def test_a_begun_reply_needs_the_prefill_option(server, connect):

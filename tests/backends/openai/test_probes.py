@@ -66,6 +66,12 @@ def test_infill_is_native_only_where_the_suffix_reaches_the_model(server, connec
     assert ("messages" in server.bodies[1]) != native
 
 
+def test_a_suffix_that_is_only_joined_to_the_prompt_is_no_infill(server, connect):
+    usage = {"prompt_tokens": 102, "completion_tokens": 1}
+    server.script = lambda body: Action(body={"choices": [{"text": " green"}], "usage": usage})
+    assert not connect().supports("native_infill")
+
+
 def test_a_probe_is_charged_once_and_never_made_in_a_dry_run(server):
     server.echo = True
     for dry, calls in [(True, 0), (False, 1), (False, 0)]:

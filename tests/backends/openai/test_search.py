@@ -68,6 +68,15 @@ def test_a_capped_search_keeps_enough_for_its_test_and_reruns_for_free(server, b
     assert server.calls == used["calls"]
 
 
+def test_retries_under_a_cap_do_not_eat_the_held_out_test(server):
+    calm = search(200, budget={"calls": 250}, cache=False)
+    server.bodies.clear()
+    server.script = faulty(0.3, kinds=("rate_limit", "dropped"))
+    stormy = search(200, budget={"calls": 250}, cache=False)
+    assert server.calls <= 250
+    assert stormy.test.n >= 0.9 * calm.test.n
+
+
 def test_what_cannot_work_is_refused_before_spending(server):
     with pytest.raises(ape.InputError, match="too small"):
         search(budget={"calls": 10})
@@ -86,7 +95,8 @@ def test_a_search_works_inside_a_running_event_loop(server):
 
 
 def test_killed_and_interrupted_runs_resume_to_the_same_result(tmp_path):
-    flags = ("--set", "propose.candidates=8", "--set", "model_options.concurrency=4")
+    flags = ("--set", "propose.candidates=8", "--set", "model_options.concurrency=8")
+    flags += ("--budget-calls", "250")  # Lost requests must not change the plan made for it.
     with Server() as server:
         whole = json.loads(start_search(tmp_path / "whole", server, *flags).communicate()[0])
         needed, folder = server.calls, tmp_path / "broken"
@@ -94,7 +104,7 @@ def test_killed_and_interrupted_runs_resume_to_the_same_result(tmp_path):
         assert signalled_search(folder, server, 40, signal.SIGINT, *flags) == 130
         resumed = json.loads(start_search(folder, server, *flags).communicate()[0])
         assert outcome(resumed) == outcome(whole)
-        assert server.calls - needed <= resumed["usage"]["calls"] <= needed + 2 * 4
+        assert server.calls - needed <= resumed["usage"]["calls"] <= needed + 2 * 8
     assert len(list((folder / "ape-runs").iterdir())) == 1
 
 
