@@ -10,6 +10,7 @@ from functools import partial
 
 import ape
 from ape.backends.hf import HFBackend, HFOptions  # Before torch, whose threads it configures.
+from ape.core.requests import as_prompt
 
 # isort: split
 import torch
@@ -19,17 +20,21 @@ from benchmarks.engine.timing import interleave
 
 SAMPLES = 25
 PLAIN_BATCH = 32
-QUESTION = "Q: A baker has {} trays of 12 rolls and sells 19 of the rolls. How many are left?\nA:"
+QUESTION = "A baker has {} trays of 12 rolls and sells 19 of the rolls. How many are left?"
 WORKED = " The trays hold {0} * 12 = {1} rolls, and {1} - 19 = {2}. The answer is {2}.\n\n"
 FOUR_DEMOS = "".join(
     QUESTION.format(n) + WORKED.format(n, 12 * n, 12 * n - 19) for n in range(3, 7)
 )
 WORKLOADS = {
-    "short answer": (QUESTION.format(8), 8),
+    "short reply": (QUESTION.format(8), 8),
     "reasoning": (QUESTION.format(8), 48),
     "four demos, reasoning": (FOUR_DEMOS + QUESTION.format(8), 48),
 }
 PROBE = "Give me a random integer between 1 and 1000, inclusive. Reply with only the number."
+
+
+def as_chat(text: str) -> list[dict[str, str]]:
+    return [{"role": "user", "content": text}]
 
 
 class Sides:
@@ -42,14 +47,16 @@ class Sides:
         """The number of tokens written."""
         self.backend.engine.forget()
         requests = [
-            ape.GenerateRequest(prompt, max_tokens=tokens, temperature=0.7, seed=seed)
+            ape.GenerateRequest(as_chat(prompt), max_tokens=tokens, temperature=0.7, seed=seed)
             for seed in range(SAMPLES)
         ]
         return sum(reply.usage.output_tokens for reply in self.backend.generate(requests))
 
     def plain_samples(self, prompt: str, tokens: int) -> int:
         torch.manual_seed(0)
-        inputs = self.tokenizer(prompt, return_tensors="pt")
+        inputs = self.tokenizer.apply_chat_template(
+            as_chat(prompt), add_generation_prompt=True, return_tensors="pt"
+        )
         rows = self.model.generate(
             **inputs,
             do_sample=True,
@@ -70,7 +77,7 @@ class Sides:
     @torch.inference_mode()
     def plain_probe(self, count: int) -> list[float]:
         """Batches of answers of one length, so no padding, with logits at the answers only."""
-        chat = [{"role": "user", "content": PROBE}]
+        chat = as_chat(PROBE)
         prompt = self.tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
         texts = [str(number) for number in range(1, count + 1)]
         end = self.tokenizer.eos_token_id
@@ -118,7 +125,9 @@ def main() -> None:
         seconds, written = interleave(
             {side: partial(work, prompt, tokens) for side, work in works.items()}, arguments.repeats
         )
-        size = f"{sides.backend.count_tokens(prompt)} + {tokens} tokens"
+        if not 0.8 < written["ours"] / max(written["plain"], 1) < 1.25:
+            raise SystemExit(f"The two sides did unequal work on {title}: {written} tokens.")
+        size = f"{sides.backend.count_tokens(as_prompt(as_chat(prompt)))} + {tokens} tokens"
         print_row(
             f"{SAMPLES} samples, {title} ({size})", seconds, "{ours} / {plain}".format(**written)
         )

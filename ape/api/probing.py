@@ -123,11 +123,7 @@ class _Probe:
 
     def _sample(self, exact: Distribution | None) -> SampledDistribution:
         answers, replies = self.config.answers, self._draw()
-        said = Counter(
-            # The start of a reply that was cut off is no answer, whatever it looks like.
-            reply.text.strip() + ("…" if reply.finish_reason == "length" else "")
-            for reply in replies
-        )
+        said = Counter(_as_said(reply, strict=exact is not None) for reply in replies)
         counts = [said.pop(answer, 0) for answer in answers]
         shares = {a: count / len(replies) for a, count in zip(answers, counts, strict=True)}
         p_value = None
@@ -165,6 +161,13 @@ class _Probe:
         if len(self.lost) == len(replies):
             raise RunError(f"{self.backend.name} gave no sample: {self.lost[0].reason}")
         return [reply for reply in replies if isinstance(reply, Generation)]
+
+
+def _as_said(reply: Generation, *, strict: bool) -> str:
+    """A check has to count the event that was scored, in which nothing follows the answer."""
+    text = reply.text.lstrip(" ") if strict else reply.text.strip()
+    # The start of a reply that was cut off is no answer, whatever it looks like.
+    return f"{text}…" if reply.finish_reason == "length" else text
 
 
 def _in_full_precision(model: Model, options: Mapping[str, Any]) -> Mapping[str, Any]:

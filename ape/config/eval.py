@@ -16,11 +16,9 @@ class EvalConfig(TaskConfig, ModelsConfig):
 
     prompts: Texts = ()
     """Instructions, or whole templates that hold {input}."""
-    calls: OneOrMore[CallOptions] = Field(default_factory=lambda: (CallOptions(),), min_length=1)
+    calls: OneOrMore[CallOptions] = Field(default_factory=lambda: (CallOptions(),))
     """Call settings to compare, each laid over call."""
-    strategies: OneOrMore[StrategyOptions] = Field(
-        default_factory=lambda: (StrategyOptions(),), min_length=1
-    )
+    strategies: OneOrMore[StrategyOptions] = Field(default_factory=lambda: (StrategyOptions(),))
     max_examples: int | None = Field(None, ge=1)
     """Use only this many examples, drawn by the seed."""
     require: str | None = None
@@ -33,7 +31,9 @@ class EvalConfig(TaskConfig, ModelsConfig):
     """The score, from 0 to 1, that every row must reach."""
 
     @model_validator(mode="after")
-    def _check_one_requirement(self) -> Self:
+    def _check_grid(self) -> Self:
+        if not self.calls or not self.strategies:
+            raise ValueError("calls and strategies each need at least 1 entry, or to be left out.")
         if self.require is not None and self.require_function is not None:
             raise ValueError("require and require_function are both set. Keep one of them.")
         return self

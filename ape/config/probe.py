@@ -23,7 +23,7 @@ class ProbeConfig(ModelsConfig):
     """Each is sent as it is, as the user's message."""
     answers: tuple[str, ...] = ()
     """A list, or one string such as "1..30" or "heads,tails"."""
-    target: tuple[Annotated[float, Field(ge=0)], ...] | None = None
+    target: tuple[Annotated[float, Field(ge=0, le=1e15)], ...] | None = None
     """The weights that the answers should have, in their order."""
     prefill: str = ""
     """Begins the reply; on a base model "Answer:" by default."""

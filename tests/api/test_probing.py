@@ -73,6 +73,14 @@ def test_samples_check_the_exact_figures():
     assert list(honest.sampled.other_replies) == ["x"]
 
 
+def test_a_trailing_newline_is_forgiven_unless_the_samples_check_exact_figures():
+    chances = {"1": 0.5, "1\n": 0.5}
+    models = [Die(chances), Die(chances, features=())]
+    checked, sampled = ape.probe("Pick.", "1", model=models, samples=200).rows
+    assert list(checked.sampled.other_replies) == ["1\n"]
+    assert (checked.mass, sampled.mass) == (0.5, 1)
+
+
 def test_sampling_leaves_out_failures_and_gives_no_credit_to_cut_replies():
     chances = {"1": 1, Failure("Down."): 1, Generation("2", "length"): 1}
     result = ape.probe("Pick.", "1,2", model=Die(chances, features=()))
