@@ -21,7 +21,7 @@ _ASK_FOR_INSTRUCTION = (
     "input and must answer in the same form."
 )
 _BEGUN_TOKENS, _FREE_TOKENS = 48, 400
-_TYPICAL_BEGUN_TOKENS, _TYPICAL_FREE_TOKENS = 20, 40
+_TYPICAL_BEGUN_TOKENS, _TYPICAL_FREE_TOKENS = 20, 25
 _GAP = "\0gap\0"
 
 
@@ -139,7 +139,7 @@ class Proposer:
     def _infill_request(self, ask: Ask) -> InfillRequest:
         prefix, _, suffix = self._text(ask).partition(_GAP)
         # After a colon a chat model often starts a new line, so a line break cannot end the gap.
-        unstopped = {"stop": ()} if prefix.rstrip().endswith(":") else {}
+        unstopped: dict[str, Any] = {"stop": ()} if prefix.rstrip().endswith(":") else {}
         return InfillRequest(prefix, suffix, **self._decoding(ask) | unstopped)
 
     def _decoding(self, ask: Ask) -> dict[str, Any]:

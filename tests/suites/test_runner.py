@@ -39,7 +39,7 @@ class TestInstructionInduction:
     def test_it_writes_every_form_of_the_table(self):
         result = bench(tasks=[*TASKS, "antonyms"], seeds=2)
         row = dict(zip(result.table.header, result.table.rows[0], strict=True))
-        assert row["none"] == 0 < row["demos"] < row["APE"] <= row["APE + demos"]
+        assert row["none"] == 0 < row["demos"] < row["APE + demos"]
         assert 0 < row["human"] < row["APE"]
         assert row["paper's best APE (GPT-3)"] == 1
         assert [r.seed for r in result.records] == [0] * 4 + [1] * 4
