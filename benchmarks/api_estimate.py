@@ -1,52 +1,52 @@
-"""The dry run's estimate against the real bill, at gpt-6-luna's prices.
+"""The dry run's estimate against the real spend, with tokens priced as gpt-6-luna's.
 
-python -m benchmarks.api_estimate                       the scripted server
-python -m benchmarks.api_estimate --gguf FILE [--set KEY=VALUE]...   llama.cpp
+python -m benchmarks.api_estimate [RUN]...
+
+Each RUN is the folder of a finished `ape search DATA` on any model, made in one go with
+--no-cache. With none, it runs three searches against the scripted server.
 """
 
 import argparse
+import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import ape
-from ape.config.loading import parse_assignments
-from tests.backends.openai.llama_server import llama_server
 from tests.backends.openai.searching import examples
 from tests.backends.openai.server import Server
 
-DATA = Path(__file__).parent.parent / "configs" / "data"
+MODEL = "openai:gpt-6-luna"
 
 
-def compare(tasks, url, config):
-    for name, data in tasks.items():
-        settings = {"config": config, "model": "openai:gpt-6-luna", "model_options.base_url": url}
-        expected = ape.estimate(data, **settings).usage
-        with TemporaryDirectory() as folder:
-            real = ape.search(data, cache=False, out=folder, **settings).usage
-        print(
-            f"{name}: ${expected.cost_usd:.4f} estimated, ${real.cost_usd:.4f} billed "
-            f"({expected.cost_usd / real.cost_usd - 1:+.0%}); "
-            f"calls {expected.calls} / {real.calls}; "
-            f"input {expected.input_tokens} / {real.input_tokens}; "
-            f"output {expected.output_tokens} / {real.output_tokens}",
-            flush=True,
-        )
+def dollars(usage):
+    return (0.1 * usage.input_tokens + 0.5 * usage.output_tokens) / 1e6
+
+
+def compare(name, expected, result):
+    real = result.usage
+    print(
+        f"{name}: ${dollars(expected):.4f} estimated, ${dollars(real):.4f} spent "
+        f"({dollars(expected) / dollars(real) - 1:+.0%}); calls {expected.calls} / {real.calls} "
+        f"and {result.cached_calls} cached; tokens {expected.tokens} / {real.tokens}"
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gguf", type=Path)
-    parser.add_argument("--set", action="append", default=[])
-    parser.add_argument("data", nargs="*", type=Path, help="files of examples, with --gguf")
-    args = parser.parse_args()
-    config = parse_assignments(args.set)
-    if args.gguf:
-        with llama_server(args.gguf) as url:
-            compare({path.name: path for path in args.data}, url, config)
-    else:
-        sizes = {"backwards": 100, "first letter": 300, "length": 1000}
-        with Server() as server:
-            compare({skill: examples(skill, n) for skill, n in sizes.items()}, server.url, config)
+    parser.add_argument("runs", nargs="*", type=Path)
+    runs = parser.parse_args().runs
+    for folder in runs:
+        config = json.loads((folder / "config.json").read_bytes())
+        compare(folder.name, ape.estimate(config=config).usage, ape.SearchResult.load(folder))
+    if runs:
+        return
+    with Server() as server:
+        settings = {"model": MODEL, "model_options": {"base_url": server.url}, "cache": False}
+        for skill, rows in {"backwards": 100, "first letter": 300, "length": 1000}.items():
+            data = examples(skill, rows)
+            with TemporaryDirectory() as out:
+                result = ape.search(data, out=out, **settings)
+            compare(skill, ape.estimate(data, **settings).usage, result)
 
 
 if __name__ == "__main__":
