@@ -134,3 +134,14 @@ def test_a_real_model_samples_what_the_probe_computes(name):
     assert row.sampled.p_value > 0.01
     assert row.mass > 0.02
     assert row.tv_from_uniform > row.unshaped.tv_from_uniform
+
+
+def test_answers_and_samples_run_their_prompt_once(tmp_path):
+    pytest.importorskip("transformers")
+    from tests.backends.hf.tiny import save_tiny_model
+
+    model = ape.load_backend(f"hf:{save_tiny_model(tmp_path)}")
+    prompt = "Pick a number. " * 30
+    result = ape.probe(prompt, "1..20", model=model, samples=20)
+    assert result.usage.input_tokens > 40 * model.count_tokens(prompt)
+    assert model.engine.tokens_run < 2 * model.count_tokens(prompt) + 40 * 4
