@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from ape.core.errors import InputError, RunError
+from ape.core.paths import user_path
 
 RUNS_ROOT = Path("ape-runs")
 FORMAT_VERSION = 1
@@ -90,7 +91,7 @@ def claim_folder(kind: str, fingerprint: str, out: Path | None) -> RunFolder:
     manifest = Manifest(kind, fingerprint)
     try:
         if out is not None:
-            return _claim(out.expanduser().absolute(), manifest)
+            return _claim(user_path(out).absolute(), manifest)
         stem = f"{kind}-{fingerprint[:8]}"
         for number in itertools.count(1):
             path = RUNS_ROOT.absolute() / (stem if number == 1 else f"{stem}-{number}")
@@ -143,6 +144,10 @@ def _check_owner(path: Path, manifest: Manifest) -> None:
             f"{path} holds another run (other data, settings or server), which APE will not "
             "overwrite. Name another folder with --out; cached replies are still reused."
         )
+
+
+def holds_file(folder: Path, name: str) -> bool:
+    return (user_path(folder) / name).exists()
 
 
 def read_stored(path: Path, kind: str, name: str) -> Any:

@@ -42,7 +42,9 @@ def evaluate(
     models = choose_models(model, options)
     check_size(len(candidates), len(models), options)
     required = _load_requirement(options)
-    everything, notes = load_examples(options.data if examples is None else examples, options)
+    dataset = load_examples(options.data if examples is None else examples, options)
+    everything, notes = dataset.examples, dataset.notes
+    candidates = [dataset.with_input_slot(p) if isinstance(p, str) else p for p in candidates]
     profile = profile_answers(everything)
     chosen = with_labels(_subset(everything, options), profile)
     notes += _note_seen_demos(candidates, chosen)

@@ -6,8 +6,7 @@ from itertools import product
 from typing import Any
 
 from ape.api.run import Model, Run
-from ape.api.task import MetricSpec, prepare_task
-from ape.config.common import CallOptions
+from ape.api.task import MetricSpec, check_shaping, prepare_task
 from ape.config.eval import EvalConfig
 from ape.core.errors import InputError
 from ape.core.events import OnEvent, Progress
@@ -100,7 +99,7 @@ def plan_grid(
             config, examples, run, backend, metric=metric, call=call, profile=profile
         )
         scorer = StrategyScorer(task, strategy)
-        _check_shaping(call, scorer)
+        check_shaping(call, sampled=scorer.is_random)
         shared = [
             backend.name if len(models) > 1 else "",
             strategy.label if len(config.strategies) > 1 or strategy.name != "direct" else "",
@@ -113,11 +112,6 @@ def plan_grid(
             group.append(Entry(prompt, scorer, " | ".join(filter(None, parts))))
         grid.groups.append(group)
     return grid
-
-
-def _check_shaping(call: CallOptions, scorer: StrategyScorer) -> None:
-    if call.temperature is None and not scorer.is_random and (call.top_p or call.top_k):
-        raise InputError("top_p and top_k do nothing in greedy decoding. Set a temperature too.")
 
 
 def _as_prompt(prompt: str | Prompt, task: Task) -> Prompt:

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import TypeAdapter, ValidationError
 
 from ape.core.errors import InputError
+from ape.core.paths import user_path
 from ape.core.results import Findings
 from ape.runs import read_stored
 
@@ -24,7 +25,7 @@ class SearchResult(Findings):
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         """Read a finished search back from its folder."""
-        path = Path(folder).expanduser()
+        path = user_path(folder)
         try:
             findings = TypeAdapter(Findings).validate_python(
                 read_stored(path, "search", "result.json")

@@ -1,23 +1,31 @@
 """`ape.search` and its dry run."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
+from ape.api.notes import closing_notes, describe_plan, describe_strategy
 from ape.api.result import SearchResult
 from ape.api.run import Run, open_run
-from ape.api.task import load_examples, prepare_task, require_model, with_labels
+from ape.api.task import (
+    check_shaping,
+    load_examples,
+    open_companion,
+    prepare_task,
+    require_model,
+    with_labels,
+)
 from ape.api.triggers import plan_trigger_search
-from ape.backends.ledger import most_prompt_tokens
+from ape.backends.base import Backend
 from ape.config.loading import ConfigSource, load_config
 from ape.config.search import SearchConfig
 from ape.core.errors import InputError
 from ape.core.events import Event, OnEvent, ignore_event
 from ape.core.replies import Usage
-from ape.core.results import Findings, Outcome
+from ape.core.results import Findings
 from ape.core.seeds import derive_rng
 from ape.core.templates import slots
 from ape.data.profile import profile_answers
@@ -25,18 +33,17 @@ from ape.data.splits import split_examples
 from ape.optimize.allowance import Allowance
 from ape.optimize.held_out import run_held_out_test
 from ape.optimize.loop import Search
-from ape.optimize.planning import Plan, plan_search
+from ape.optimize.planning import Plan, plan_search, slack_for
 from ape.optimize.problem import Method, Problem
 from ape.propose.asking import Proposer
+from ape.runs import holds_file
+from ape.score.cells import Scorer
 from ape.score.scorers import make_scorer
+from ape.score.task import Task
 
 _OBJECT_SETTINGS = ("model", "proposer", "metric", "test")
 """In Python these may be live objects, which a config cannot hold."""
-_PROBE_CALLS = 6
-_MANY_CUT_OFF = 0.1
-_STRATEGY_NOTE = (
-    "Scores hold under the strategy {}. The prompt alone, in one direct call, may score otherwise."
-)
+_PATIENT_TOKENS = 1024
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,7 @@ def search(
         winner = prepared.search.run()
         test, outcomes, cut_short = run_held_out_test(problem, winner, prepared.on_event)
         candidates = prepared.search.candidates()
-        for note in _closing_notes(outcomes, run):
+        for note in closing_notes(outcomes, run.failed_calls):
             prepared.on_event(Event("note", note))
         findings = Findings(
             status="budget_exhausted" if prepared.search.exhausted or cut_short else "complete",
@@ -135,11 +142,11 @@ def _prepare(
             notes.append(event.text)
         (on_event or ignore_event)(event)
 
-    examples, remarks = load_examples(config.data if source is None else source, config)
-    own_test = None
+    dataset = load_examples(config.data if source is None else source, config)
+    examples, remarks, own_test = dataset.examples, dataset.notes, None
     if (test_source := objects.get("test", config.test)) is not None:
-        own_test, test_remarks = load_examples(test_source, config)
-        remarks = [*remarks, *test_remarks]
+        test_set = load_examples(test_source, config)
+        own_test, remarks = test_set.examples, [*remarks, *test_set.notes]
     profile = profile_answers([*examples, *(own_test or ())])
     splits = split_examples(
         examples, own_test, config.split, derive_rng(config.seed), stratify=bool(profile.labels)
@@ -148,15 +155,18 @@ def _prepare(
         tell(Event("note", remark))
 
     names = {key: _name_of(value) for key, value in objects.items() if key != "test"}
+    if not dry and None in (identity for _, identity in names.values()):
+        _refuse_finished_folder(config)
     with open_run("search", config, [splits, names], on_event=tell, dry=dry) as run:
         target = run.backend(model, config.model_options)
         writer = objects.get("proposer", config.proposer)
-        if writer is None and config.proposer_options:
-            writer = model
-        proposing = target if writer is None else run.backend(writer, config.proposer_options)
+        proposing = open_companion(
+            run, writer, config.proposer_options, model, config.model_options
+        )
         task = prepare_task(
             config, splits.pool, run, target, metric=objects.get("metric"), profile=profile
         )
+        check_shaping(config.call, sampled=config.strategy.draws_several)
         if "instruction" not in slots(task.layout.template):
             raise InputError("Bad layout: the template needs the slot {instruction}.")
         for_trigger = config.find == "trigger"
@@ -166,12 +176,13 @@ def _prepare(
             make_scorer("accuracy", task, config.strategy),
             Proposer(proposing, config.propose, config.seed, _about(config), task.labels),
             splits,
-            task.prompt(config.prompt.strip()),
+            task.prompt(dataset.with_input_slot(config.prompt.strip())),
+            _patient_tester(config, task),
         )
         method = Method(
             config.propose.candidates, config.race, config.resample, config.reflect, config.demos
         )
-        allowance = Allowance(run.ledger, _slack(problem))
+        allowance = Allowance(run.ledger, slack_for(problem))
         if for_trigger:
             plan, prepared_search, scorer = plan_trigger_search(
                 config, problem, method, allowance, tell, dry=dry
@@ -180,53 +191,38 @@ def _prepare(
         else:
             plan = plan_search(problem, method, allowance)
             prepared_search = Search(plan.problem, plan.method, allowance, tell)
-            tell(Event("note", _describe_plan(plan, method, problem)))
+            tell(Event("note", describe_plan(plan, method, problem)))
         if config.strategy.name != "direct":
-            tell(Event("note", _STRATEGY_NOTE.format(config.strategy.label)))
+            tell(Event("note", describe_strategy(config.strategy.label)))
         yield _Prepared(config, run, plan, prepared_search, notes, tell)
 
 
-def _name_of(value: object) -> str:
-    return str(getattr(value, "name", None) or getattr(value, "__qualname__", type(value).__name__))
+def _name_of(value: object) -> tuple[str, str | None]:
+    """A live object's name, and its identity if it has one that vouches for its behaviour."""
+    name = getattr(value, "name", None) or getattr(value, "__qualname__", type(value).__name__)
+    return str(name), value.identity() if isinstance(value, Backend) else None
+
+
+def _refuse_finished_folder(config: SearchConfig) -> None:
+    if config.out and holds_file(config.out, "result.json"):
+        raise InputError(
+            f"{config.out} holds a finished search, and APE cannot tell whether your function or "
+            "Backend has changed since. Name another folder, or delete that one."
+        )
+
+
+def _patient_tester(config: SearchConfig, task: Task) -> Scorer | None:
+    """Only a user's prompt that may write freely, under a limit that APE chose, needs one."""
+    begun = task.layout.reply_start or not task.layout.chat
+    if begun or config.call.max_tokens or not config.prompt or config.strategy.name != "direct":
+        return None
+    limit = task.decoding["max_tokens"] + _PATIENT_TOKENS
+    return make_scorer("accuracy", replace(task, decoding={**task.decoding, "max_tokens": limit}))
 
 
 def _about(config: SearchConfig) -> str:
     parts = {"The task": config.description, "The instruction in use now": config.prompt}
     return "\n".join(f"{title}: {text.strip()}" for title, text in parts.items() if text.strip())
-
-
-def _slack(problem: Problem) -> Usage:
-    """Room for a server's probes, and for the worst case that the last request must reserve."""
-    task = problem.task
-    longest = max(problem.splits.test, key=lambda example: len(example.input))
-    prompt = 2 * most_prompt_tokens(problem.baseline.for_example(longest))
-    reply = task.decoding["max_tokens"]
-    return Usage(_PROBE_CALLS, prompt, reply, task.backend.cost_usd(prompt, reply) or 0.0)
-
-
-def _describe_plan(plan: Plan, method: Method, problem: Problem) -> str:
-    splits, task = plan.problem.splits, problem.task
-    shrunk = plan.method != method or splits != problem.splits
-    return (
-        f"{'Sized to fit the budget: ' if shrunk else ''}{plan.method.candidates} candidates; "
-        f"{len(splits.pool)} examples to propose from, {len(splits.selection)} to select on and "
-        f"{len(splits.test)} held out. Metric {task.metric.name} (--metric), "
-        f"replies up to {task.decoding['max_tokens']} tokens (call.max_tokens)."
-    )
-
-
-def _closing_notes(outcomes: Sequence[Outcome], run: Run) -> Iterator[str]:
-    cut_off = sum(outcome.finish_reason == "length" for outcome in outcomes)
-    if cut_off > _MANY_CUT_OFF * len(outcomes):
-        yield (
-            f"The token limit cut off {cut_off} of the winner's {len(outcomes)} held-out replies. "
-            "If they needed the room, raise call.max_tokens."
-        )
-    if run.failed_calls:
-        yield (
-            f"{run.failed_calls} requests kept failing. Their examples were left out of the "
-            "comparisons for every prompt; the same command retries them."
-        )
 
 
 def _cell_records(search: Search) -> dict[str, object]:

@@ -1,24 +1,27 @@
 """From a user's examples and settings to the task that scorers run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ape.api.run import Model, Run
 from ape.backends.base import Backend
 from ape.config.common import CallOptions, LayoutOptions, TaskConfig
+from ape.config.loading import merge
 from ape.core.errors import InputError
 from ape.core.examples import Example
 from ape.core.prompts import Layout
 from ape.core.templates import check_slots, slots
 from ape.data.profile import AnswerProfile, profile_answers
-from ape.data.reading import read_examples
+from ape.data.reading import Dataset, read_examples
 from ape.score.grading import Metric
 from ape.score.metrics import load_metric
 from ape.score.task import ASK_FOR_ANSWER, Task
+from ape.score.text_metrics import TextMetric
 
 MetricSpec = str | Callable[..., Any] | Metric
 
+_SERVER_OPTIONS = {"base_url", "api_key", "api_key_env"}
 _PREAMBLE_TOKENS = 32
 """Extra room where the reply cannot be begun, and so may open with a label or a code fence."""
 
@@ -32,12 +35,34 @@ def require_model(model: Model | None) -> Model:
     return model
 
 
-def load_examples(source: object, config: TaskConfig) -> tuple[list[Example], list[str]]:
-    """The examples of `source`, with the reader's notes on them."""
+def load_examples(source: object, config: TaskConfig) -> Dataset:
     if source is None:
         raise InputError("No examples were given. Name a data file (in YAML: data).")
-    dataset = read_examples(source, input=config.input, output=config.output)
-    return dataset.examples, dataset.notes
+    return read_examples(source, input=config.input, output=config.output)
+
+
+def open_companion(
+    run: Run,
+    companion: Model | None,
+    options: Mapping[str, Any],
+    model: Model,
+    model_options: Mapping[str, Any],
+) -> Backend:
+    """A proposer or a judge. Unless it names a server, the examples stay on the model's."""
+    if companion is None or companion == model:
+        inherited = dict(model_options)
+    elif isinstance(companion, str) and companion.startswith("openai:"):
+        inherited = {key: model_options[key] for key in _SERVER_OPTIONS & model_options.keys()}
+    else:
+        inherited = {}
+    if "base_url" in options:  # The model's key must not follow it to another server.
+        inherited = {key: inherited[key] for key in inherited.keys() - _SERVER_OPTIONS}
+    return run.backend(model if companion is None else companion, merge(inherited, options))
+
+
+def check_shaping(call: CallOptions, *, sampled: bool) -> None:
+    if call.temperature is None and not sampled and (call.top_p or call.top_k):
+        raise InputError("top_p and top_k do nothing in greedy decoding. Set a temperature too.")
 
 
 def with_labels(examples: Sequence[Example], profile: AnswerProfile) -> list[Example]:
@@ -69,13 +94,17 @@ def prepare_task(
     }
 
     def judge() -> Backend:
-        return run.backend(config.judge, config.judge_options) if config.judge else backend
+        if not config.judge and not config.judge_options:
+            return backend
+        model = config.model or backend.name
+        return open_companion(run, config.judge, config.judge_options, model, config.model_options)
 
     loaded = load_metric(
         metric or config.metric or profile.metric, rubric=config.rubric, judge=judge
     )
-    # A user who sets the stops has decided where an answer ends.
-    multiline = profile.multiline or (call or config.call).stop is not None
+    # A user who sets the stops has decided where an answer ends; a judge reads all of it.
+    own_stops = (call or config.call).stop is not None
+    multiline = profile.multiline or own_stops or not isinstance(loaded, TextMetric)
     return Task(
         backend, layout, loaded, decoding, multiline, profile.labels, variables, config.seed, judge
     )

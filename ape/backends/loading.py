@@ -7,7 +7,7 @@ from ape.backends.base import Backend
 from ape.core.errors import InputError
 
 
-def load_backend(spec: str, **options: Any) -> Backend:
+def load_backend(spec: str, /, **options: Any) -> Backend:
     """Open `openai:NAME`, `hf:NAME_OR_FOLDER` or `fake:`, with no cache around it."""
     kind, _, name = spec.partition(":")
     if kind == "openai" and name:

@@ -11,13 +11,14 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from ape.core.errors import ApeError, InputError, RunError
+from ape.core.paths import user_path
 
 STORE_NAME = "replies-v1.sqlite"
 """The format's version is in the name, so that two versions of APE can share a folder."""
 
 
 def shared_store_path() -> Path:
-    return Path(os.environ.get("APE_CACHE_DIR") or user_cache_path("ape")).expanduser() / STORE_NAME
+    return user_path(os.environ.get("APE_CACHE_DIR") or user_cache_path("ape")) / STORE_NAME
 
 
 class ReplyStore:

@@ -21,7 +21,8 @@ MetricFlag = Annotated[
     str | None,
     typer.Option(
         "--metric",
-        help="exact_match, f1, set, contains, number, choice, json, judge or module:function.",
+        help="exact_match, f1, edits, set, contains, number, choice, json, judge, "
+        "or module:function.",
     ),
 ]
 InputFlag = Annotated[

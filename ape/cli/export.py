@@ -32,6 +32,8 @@ def export(
         result = SearchResult.load(run)
         text = exports.export(result, format or "text")
         paths = exports.write_exports(result, out) if out or not format else []
+    if result.test.verdict != "better":
+        typer.echo(f"This prompt has not been shown to be better. {result.test.advice}", err=True)
     if result.strategy != "direct":
         typer.echo(
             f"This prompt was scored with the strategy {printable(result.strategy)}, which your "

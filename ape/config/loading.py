@@ -1,5 +1,6 @@
 """Merging a YAML file with flags or keywords into one validated config."""
 
+import re
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -9,6 +10,7 @@ import yaml
 
 from ape.core.errors import InputError
 from ape.core.options import Options
+from ape.core.paths import user_path
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -17,6 +19,10 @@ MAX_VALUES = 100_000
 
 _FILE_KEYS = ("data", "test")
 """Paths that a config file gives relative to itself."""
+
+_NOT_SETTINGS = {"config", "on_event", "examples"}
+"""Parameters of the library's functions, which a setting must not collide with."""
+_YAML_VALUE = re.compile(r'\[.*\]|".*"|\{["\w. ]+: .*\}', re.DOTALL)
 
 ConfigT = TypeVar("ConfigT", bound=Options)
 ConfigSource = str | PathLike[str] | Mapping[str, Any] | Options | None
@@ -45,6 +51,8 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
             present = merged.get(head)
             if isinstance(present, Options):
                 present = present.model_dump(exclude_unset=True)
+            elif isinstance(present, str) and head == "strategy":  # Its short form.
+                present = {"name": present}
             change = merge(present if isinstance(present, Mapping) else {}, change)
         merged[head] = change
     return merged
@@ -57,7 +65,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, value = assignment.partition("=")
         if not equals or not key.strip():
             raise InputError("--set takes KEY=VALUE, such as --set propose.candidates=20.")
-        is_yaml = value.startswith(("[", '"')) or (value.startswith("{") and ": " in value[:40])
+        if key.strip() in _NOT_SETTINGS:
+            raise InputError(f'--set has no key "{key.strip()}". See ape --help for the flags.')
+        is_yaml = _YAML_VALUE.fullmatch(value)
         values[key.strip()] = _parse_yaml(value, f"--set {key}") if is_yaml else value
     return values
 
@@ -75,7 +85,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise InputError(f'{path} must hold "key: value" lines, such as "model: hf:NAME".')
     for key in _FILE_KEYS:
         if isinstance(values.get(key), str):
-            values[key] = path.parent / Path(values[key]).expanduser()
+            values[key] = path.parent / user_path(values[key])
     return merge({}, values)
 
 
@@ -96,6 +106,12 @@ class _Loader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if node.tag.rpartition(":")[2] not in ("str", "seq", "map", "null"):
+            problem = f"the tag {node.tag} is not supported"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+        return super().construct_object(node, deep)
 
 
 def _parse_yaml(content: str | bytes, source: str) -> Any:

@@ -76,6 +76,8 @@ class Failure:
     reason: str
     over_budget: bool = False
     """The request was not sent, because a cap had no room for it."""
+    prompt_at_fault: bool = False
+    """The server works, but not on this prompt: it is too long, say. Trying again is no use."""
 
     @property
     def text(self) -> NoReturn:

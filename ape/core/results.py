@@ -15,7 +15,7 @@ class Candidate(Prompt):
     """A prompt with its standing on the selection examples."""
 
     origin: str
-    """Where it came from: `user`, `baseline`, `forward:NAME`, `reverse:NAME`, `resample`, ..."""
+    """Where it came from: `user`, `forward:NAME`, `reverse:NAME`, `resample`, ..."""
     score: float
     """The mean over `n` examples: 0 to 1, or a log-probability under that scorer."""
     n: int

@@ -25,6 +25,15 @@ def escape(text: str) -> str:
     return _SLOT.sub(lambda slot: f"{{{slot[0]}}}", text)
 
 
+def rename_slot(template: str, old: str, new: str) -> str:
+    """The old name is matched in any letter case."""
+
+    def renamed(slot: re.Match[str]) -> str:
+        return f"{{{new}}}" if slot[2] and slot[2].casefold() == old.casefold() else slot[0]
+
+    return _SLOT.sub(renamed, template)
+
+
 def check_slots(template: str, required: Collection[str], allowed: Collection[str]) -> None:
     found = slots(template)
     for name in sorted(found - {*required, *allowed}):

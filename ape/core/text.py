@@ -6,7 +6,7 @@ from itertools import pairwise
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FENCED = re.compile(r"```(?:[\w+-]*[ \t]*\n)?(.*?)(?:```|\Z)", re.DOTALL)
 _SENTENCE_END = re.compile(
-    r"(?:(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)(?<!^\d)[.!?][\"'”’)]*(?=\s|$)|[。！？])",
+    r"(?:(?<!\b[a-z]\.[a-z])(?<!\betc)(?<!\bvs)(?<!^\d)[.!?][\"'”’)]*(?=\s|$)|[。！？])",
     re.IGNORECASE | re.MULTILINE,
 )
 

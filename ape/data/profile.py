@@ -23,6 +23,9 @@ _METRICS: dict[Kind, str] = {
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?")
 _LETTERS = re.compile(r" ?[A-Za-z]{1,3}")
 _FEW_LABELS = 12
+_WORD = re.compile(r"\w+")
+_UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
+_ECHO_OVERLAP = 0.5
 _MOST_LABELS = 200
 _MOST_NUMERIC_LABELS = 11
 _LONGEST_LABEL = 80
@@ -55,7 +58,7 @@ def profile_answers(examples: Sequence[Example]) -> AnswerProfile:
     room = 2 * longest + 32 if kind in ("json", "text") else longest + 12
     return AnswerProfile(
         kind,
-        _METRICS[kind],
+        "edits" if kind == "text" and _rewards_echo(examples) else _METRICS[kind],
         room,
         kind == "json" or any("\n" in answer for answer in counts),
         labels if kind == "label" else (),
@@ -74,7 +77,19 @@ def _kind(answers: Collection[str], recur: bool) -> Kind:
     # Bytes as well as words, because some scripts put no spaces between words.
     words = median(len(answer.split()) for answer in answers)
     size = median(len(answer.encode()) for answer in answers)
-    return "short" if words <= _SHORT_WORDS and size <= _SHORT_BYTES else "text"
+    is_short = words <= _SHORT_WORDS and size <= _SHORT_BYTES
+    return (
+        "short" if is_short or (words == 1 and not any(map(_UNSPACED.search, answers))) else "text"
+    )
+
+
+def _rewards_echo(examples: Sequence[Example]) -> bool:
+    """Whether answers are mostly the input's own words, as in a rewrite or a sort."""
+    overlaps = []
+    for example in examples[:200]:
+        given, wanted = (Counter(_WORD.findall(t.lower())) for t in (example.input, example.output))
+        overlaps.append(2 * (given & wanted).total() / max((given + wanted).total(), 1))
+    return median(overlaps or [0]) >= _ECHO_OVERLAP
 
 
 def _labels(counts: Counter[str]) -> tuple[str, ...]:

@@ -4,11 +4,12 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from ape.core.errors import InputError
 from ape.core.examples import Example
+from ape.core.paths import user_path
 from ape.core.prompts import join_fields
+from ape.core.templates import rename_slot
 from ape.data.columns import Wanted
 from ape.data.files import read_file
 from ape.data.objects import read_object
@@ -20,6 +21,12 @@ from ape.data.values import cell_text, is_container, plain
 class Dataset:
     examples: list[Example]
     notes: list[str]
+    input_column: str = ""
+    """The name of the input's column, where that was inferred."""
+
+    def with_input_slot(self, prompt: str) -> str:
+        """A user's prompt, with the slot that names that column written as `{input}`."""
+        return rename_slot(prompt, self.input_column, "input")
 
 
 def read_examples(
@@ -30,10 +37,13 @@ def read_examples(
     `input` and `output` name the columns, where their names do not make that plain.
     """
     if isinstance(source, list | tuple) and source and all(isinstance(e, Example) for e in source):
+        for example in source:
+            if not all(isinstance(text, str) for text in (example.input, *example.answers)):
+                raise InputError(f"An Example's input and answers are strings, unlike {example}.")
         return Dataset(list(source), [])
     wanted = Wanted((input,) if isinstance(input, str) else tuple(input), output)
     if isinstance(source, str | os.PathLike):
-        return _to_dataset(read_file(Path(source).expanduser(), wanted))
+        return _to_dataset(read_file(user_path(source), wanted))
     return _to_dataset(read_object("the data", source, wanted))
 
 
@@ -59,7 +69,8 @@ def _to_dataset(table: Table) -> Dataset:
     if alternatives:
         remarks.append("each list is read as several accepted answers, any of which is right.")
     notes = [*table.notes, *(f"{table.name}: {remark}" for remark in remarks)]
-    return Dataset(list(examples.values()), [n.replace("the data:", "Data:", 1) for n in notes])
+    notes = [note.replace("the data:", "Data:", 1) for note in notes]
+    return Dataset(list(examples.values()), notes, table.inferred_input)
 
 
 def _lists_are_alternatives(rows: Sequence[Row]) -> bool:

@@ -31,6 +31,7 @@ class Table:
     input_names: list[str]
     rows: list[Row]
     notes: list[str] = field(default_factory=list)
+    inferred_input: str = ""
 
     def cite(self, numbers: Sequence[int]) -> str:
         """Where some rows are, as in `lines 3, 8 and 2 more`."""
@@ -125,6 +126,8 @@ def _empty_table(
 ) -> Table:
     # Inputs keep the user's spelling, because that is what their template's slots use.
     table = Table(name, unit, list(wanted.inputs), [])
+    if not wanted.inputs:
+        table.inferred_input = names[inputs[0]]
     unused = [column for at, column in enumerate(names) if column and at not in (*inputs, output)]
     if not (wanted.inputs and wanted.output) and (unused or not wanted.is_header(names)):
         table.notes.append(

@@ -49,11 +49,12 @@ class Allowance:
             raise OutOfBudget
 
     def record(self, replies: Sequence[PaidT | Failure]) -> None:
-        """Count a batch. Raises if a cap refused part of it, or if most of it failed."""
+        """Count a batch. Raises if a cap refused part of it, or in an outage."""
         self.used += total_usage(r.usage for r in replies if not isinstance(r, Failure))
         failures = [reply for reply in replies if isinstance(reply, Failure)]
         if any(failure.over_budget for failure in failures):
             raise OutOfBudget
+        failures = [failure for failure in failures if not failure.prompt_at_fault]
         if len(failures) > max(len(replies) / 2, 2):
             raise RunError(
                 f"{len(failures)} of {len(replies)} requests failed: {failures[-1].reason} "

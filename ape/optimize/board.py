@@ -9,7 +9,7 @@ from ape.core.errors import RunError
 from ape.core.events import OnEvent, Progress
 from ape.core.examples import Example
 from ape.core.prompts import Prompt
-from ape.core.replies import Usage, total_usage
+from ape.core.replies import Failure, Usage, total_usage
 from ape.optimize.allowance import Allowance
 from ape.score.cells import Cell, Scorer
 
@@ -88,6 +88,13 @@ class Board:
                 self._rows[prompt][at] = cell
         self._allowance.record(cells)
         standings, used = self._rank(runners, size), self._allowance.used
+        if not standings:
+            failure = next(cell for cell in cells if isinstance(cell, Failure))
+            advice = "Shorten the examples" if failure.prompt_at_fault else "Run the command again"
+            raise RunError(
+                "So many requests failed that the prompts have no example in common: "
+                f"{failure.reason.rstrip('.')}. {advice}."
+            )
         self.heats.append(Heat(name, standings, used))
         progress.end(best_score=standings[0].score, calls=used.calls, tokens=used.tokens)
         return standings
@@ -103,9 +110,6 @@ class Board:
         able = [prompt for prompt in runners if 2 * len(answered[prompt]) > most]
         shared = sorted(set.intersection(*(answered[prompt] for prompt in able))) if able else []
         if not shared:
-            raise RunError(
-                "So many requests failed that the prompts have no example in common. "
-                "Run the same command again to retry them."
-            )
+            return []
         standings = [Standing(prompt, [rows[prompt][at] for at in shared]) for prompt in able]
         return sorted(standings, key=lambda standing: standing.merit, reverse=True)

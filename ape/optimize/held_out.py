@@ -19,13 +19,16 @@ def run_held_out_test(
     jobs = [(side, example) for example in examples for side in sides]
     progress = Progress(on_event, f"Held-out test: {len(examples)} examples", len(jobs))
     cells = problem.tester.score(jobs, full=True, advance=progress.advance)
-    pairs = zip(examples, cells[:: len(sides)], cells[len(sides) - 1 :: len(sides)], strict=True)
+    winners, baselines = cells[:: len(sides)], cells[len(sides) - 1 :: len(sides)]
+    if winner != problem.baseline:
+        baselines = _let_finish(problem, baselines)
+    pairs = zip(examples, winners, baselines, strict=True)
     outcomes = tuple(
         Outcome(example, ours.output, ours.score, ours.finish_reason, theirs.output, theirs.score)
         for example, ours, theirs in pairs
         if isinstance(ours, Cell) and isinstance(theirs, Cell)
     )
-    failures = [cell for cell in cells if isinstance(cell, Failure)]
+    failures = [cell for cell in (*winners, *baselines) if isinstance(cell, Failure)]
     cut_short = any(failure.over_budget for failure in failures)
     if not cut_short and 2 * len(outcomes) < len(examples):
         raise RunError(
@@ -41,3 +44,14 @@ def run_held_out_test(
     figures = {"test_score": test.score, "baseline_score": test.baseline_score, "gain": test.gain}
     progress.end(**{name: value for name, value in figures.items() if value is not None})
     return test, outcomes, cut_short
+
+
+def _let_finish(problem: Problem, cells: list[Cell | Failure]) -> list[Cell | Failure]:
+    """A prompt that reasons before it answers must not lose to a limit that its user never set."""
+    cut = [at for at, c in enumerate(cells) if isinstance(c, Cell) and c.finish_reason == "length"]
+    if problem.patient_tester is None or not cut:
+        return cells
+    jobs = [(problem.baseline, problem.splits.test[at]) for at in cut]
+    again = problem.patient_tester.score(jobs, full=True, advance=lambda *_: None)
+    finished = dict(zip(cut, again, strict=True))
+    return [finished.get(at, cell) for at, cell in enumerate(cells)]

@@ -1,30 +1,23 @@
 """The search: propose, race, refine, race again."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import cycle, islice
 
-from ape.core.errors import NoProposal, RunError
-from ape.core.events import Event, OnEvent, Progress
+from ape.core.errors import RunError
+from ape.core.events import OnEvent
 from ape.core.prompts import Prompt
-from ape.core.replies import Generation, total_usage
+from ape.core.replies import total_usage
 from ape.core.results import Candidate, Stage
 from ape.core.seeds import derive_rng
-from ape.core.templates import slots
 from ape.optimize import challengers
 from ape.optimize.allowance import Allowance, OutOfBudget
 from ape.optimize.board import Board, Standing
-from ape.optimize.context import ContextCheck
-from ape.optimize.planning import held_out_cost
+from ape.optimize.entrants import Entrants
+from ape.optimize.planning import fit_field
 from ape.optimize.problem import Method, Problem
 from ape.optimize.racing import race
-from ape.propose.asking import Ask
-from ape.propose.cleaning import duplicate_key
-from ape.propose.induction import induction_asks
 from ape.propose.revision import Mistake, merge_ask, reflect_ask, resample_ask
 from ape.score.cells import Cell
-
-_ENOUGH = 0.5
-"""The share of the wanted candidates at which it no longer pays to ask again."""
 
 
 class Search:
@@ -32,13 +25,9 @@ class Search:
         self, problem: Problem, method: Method, allowance: Allowance, on_event: OnEvent
     ) -> None:
         self._problem, self._method = problem, method
-        self._allowance, self._on_event = allowance, on_event
-        splits = problem.splits
-        self.board = Board(problem.scorer, splits.selection, allowance, on_event)
-        self._context = ContextCheck(problem.task, [*splits.selection, *splits.test])
-        self._context.require(problem.baseline)
-        self._origins = {problem.baseline: "user"} if problem.baseline.instruction else {}
-        self._seen = {duplicate_key(problem.baseline.instruction)}
+        self._allowance = allowance
+        self.board = Board(problem.scorer, problem.splits.selection, allowance, on_event)
+        self._entrants = Entrants(problem, allowance, on_event)
         self._leader: Prompt | None = None
         self.exhausted = False
         """Whether the budget ended the search early."""
@@ -46,7 +35,7 @@ class Search:
     def run(self) -> Prompt:
         """Find the best prompt, or the best so far when the budget runs out."""
         try:
-            self._race("Race", [*self._origins, *self._induce()])
+            self._race("Race", self._entrants.induce(self._method.candidates))
             for number in range(1, self._method.resample.rounds + 1):
                 self._resample(f"Resample {number}")
             for number in range(1, self._method.reflect.rounds + 1):
@@ -89,25 +78,6 @@ class Search:
     def _is_perfect(self) -> bool:
         return all(cell.score >= 1 for cell in self.board.row(self._best).values())
 
-    def _induce(self) -> list[Prompt]:
-        proposer, wanted = self._problem.proposer, self._method.candidates
-        found: list[Prompt] = []
-        asked = 0
-        for attempt in range(proposer.options.tries):
-            samples = range(asked, asked + wanted - len(found))
-            asks = induction_asks(proposer, self._problem.splits.pool, samples)
-            found += self._propose("Propose more" if attempt else "Propose", asks)
-            asked += len(samples)
-            if len(found) >= _ENOUGH * wanted:
-                break
-        if not found:
-            raise NoProposal(
-                f"{proposer.backend.name} gave no usable instruction in {asked} tries: all were "
-                "empty, cut off, too long or copies of the examples. Try a stronger --proposer, "
-                "raise propose.max_tokens, or change propose.templates."
-            )
-        return found
-
     def _resample(self, name: str) -> None:
         options = self._method.resample
         parents = self.ranking()[: options.parents]
@@ -115,7 +85,7 @@ class Search:
             resample_ask(parent.instruction).sample(f"{name}/{sample}")
             for sample, parent in enumerate(islice(cycle(parents), options.candidates))
         ]
-        self._race(name, self._propose(name, asks))
+        self._race(name, self._entrants.propose(name, asks))
 
     def _reflect(self, name: str) -> bool:
         """Whether the round found a better prompt."""
@@ -129,7 +99,7 @@ class Search:
             kinds.append(merge_ask(leader.instruction, other.instruction))
         turns = islice(cycle(kinds), self._method.reflect.candidates)
         asks = [ask.sample(f"{name}/{sample}") for sample, ask in enumerate(turns)]
-        self._race(name, self._propose(name, asks))
+        self._race(name, self._entrants.propose(name, asks))
         return self._best != leader
 
     def _mistakes(self, prompt: Prompt, stream: str) -> list[Mistake]:
@@ -153,48 +123,16 @@ class Search:
         problem = self._problem
         rng = derive_rng(problem.task.seed, "prompt demos")
         drawn = challengers.with_demos(self._best, problem.splits.pool, self._method.demos, rng)
-        origin = f"{self._origins[self._best]}+demos"
-        self._race("Demos", self._enter((prompt, origin) for prompt in drawn))
-
-    def _propose(self, name: str, asks: Sequence[Ask]) -> list[Prompt]:
-        proposer, task = self._problem.proposer, self._problem.task
-        asks = [ask for ask in asks if proposer.fits(ask)]
-        self._allowance.require(total_usage(map(proposer.estimate, asks)))
-        progress = Progress(self._on_event, f"{name}: {len(asks)} proposals", len(asks))
-        replies = proposer.ask(asks, progress.advance)
-        self._allowance.record(replies)
-        fresh = []
-        for ask, reply in zip(asks, replies, strict=True):
-            proposal = proposer.read(ask, reply) if isinstance(reply, Generation) else None
-            # An instruction is plain text, so a variable in it would never be filled.
-            if proposal is None or not slots(proposal.instruction).isdisjoint(task.variables):
-                continue
-            if (key := duplicate_key(proposal.instruction)) not in self._seen:
-                self._seen.add(key)
-                fresh.append((Prompt(proposal.instruction, layout=task.layout), proposal.origin))
-        progress.end(usable=len(fresh))
-        if not fresh:
-            self._on_event(Event("note", f"{name} gave no new usable instruction."))
-        return self._enter(fresh)
-
-    def _enter(self, prompts: Iterable[tuple[Prompt, str]]) -> list[Prompt]:
-        """Register the prompts that are new and fit the context."""
-        entered = []
-        for prompt, origin in prompts:
-            if prompt not in self._origins and not self._context.excess(prompt):
-                self._origins[prompt] = origin
-                entered.append(prompt)
-        return entered
+        origin = f"{self._entrants.origins[self._best]}+demos"
+        self._race("Demos", self._entrants.enter((prompt, origin) for prompt in drawn))
 
     def _race(self, name: str, entrants: Sequence[Prompt]) -> None:
         if not entrants:
             return
+        options, leader = self._method.race, self._leader
         if self._allowance.is_capped:
-            costs = sorted(
-                (held_out_cost(self._problem, p) for p in entrants), key=lambda c: c.tokens
-            )
-            self._allowance.reserved = costs[len(costs) // 2]
-        self._leader = race(self.board, name, entrants, self._method.race, self._leader)
+            entrants = fit_field(self._problem, options, self._allowance, entrants, leader)
+        self._leader = race(self.board, name, entrants, options, leader)
 
     def _describe(self, prompt: Prompt) -> Candidate:
         record = Standing(prompt, list(self.board.row(prompt).values()))
@@ -202,7 +140,7 @@ class Search:
             prompt.instruction,
             prompt.demos,
             prompt.layout,
-            origin=self._origins[prompt],
+            origin=self._entrants.origins[prompt],
             score=record.score,
             n=len(record.cells),
             logprob=record.logprob,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ape.backends.ledger import most_prompt_tokens
 from ape.core.errors import InputError
 from ape.core.examples import Example
 from ape.core.prompts import Prompt
@@ -11,13 +12,14 @@ from ape.core.replies import NO_USAGE, Usage, total_usage
 from ape.optimize.allowance import Allowance
 from ape.optimize.challengers import demo_counts
 from ape.optimize.problem import Method, Problem
-from ape.optimize.racing import schedule
+from ape.optimize.racing import RaceOptions, schedule
 from ape.optimize.verdict import FEWEST_EXAMPLES
 from ape.propose.induction import induction_asks
 from ape.score.cells import Scorer
 
 _SAMPLE = 40
 _SHRINK = 0.9
+_PROBE_CALLS = 6
 _FEWEST_CANDIDATES, _FEWEST_SELECTION = 4, 12
 _ASKS_PER_CANDIDATE = 1.4
 """Cleaning discards some proposals, and more are asked for."""
@@ -70,9 +72,50 @@ def mean_cost(scorer: Scorer, prompt: Prompt, examples: Sequence[Example]) -> Us
     return total * (_SAMPLE / len(sample))
 
 
-def held_out_cost(problem: Problem, prompt: Prompt) -> Usage:
-    test = problem.splits.test
-    return _test_pair(problem, prompt) * (len(test) / _SAMPLE)
+def fit_field(
+    problem: Problem,
+    options: RaceOptions,
+    allowance: Allowance,
+    entrants: Sequence[Prompt],
+    leader: Prompt | None,
+) -> list[Prompt]:
+    """The entrants whose race and test the budget covers, now that their lengths are known.
+
+    The longest leave first, and the user's prompt never does. Sets the allowance's reserve.
+    """
+    splits = problem.splits
+    costs = {prompt: mean_cost(problem.scorer, prompt, splits.selection) for prompt in entrants}
+    by_cost = sorted(entrants, key=lambda p: (p != problem.baseline, costs[p].tokens))
+    size = len(by_cost)
+    while True:
+        field = by_cost[:size]
+        pair = _test_pair(problem, field[size // 2])
+        allowance.reserved = pair * (len(splits.test) / _SAMPLE)
+        cells = _race_cells(size, len(splits.selection), options, leader is not None)
+        cost = total_usage(costs[prompt] for prompt in field) * (cells / size / _SAMPLE)
+        if allowance.affords(cost):
+            break
+        if size <= 2:
+            if leader is None:  # A short test is better than having no prompt to test.
+                allowance.reserved = pair * (min(FEWEST_EXAMPLES, len(splits.test)) / _SAMPLE)
+            break
+        size = max(int(size * _SHRINK), 2)
+    kept = set(field)
+    return [prompt for prompt in entrants if prompt in kept]
+
+
+def slack_for(problem: Problem) -> Usage:
+    """Room for a server's probes, and for the worst case that the last request must reserve."""
+    task = problem.task
+    longest = max(problem.splits.test, key=lambda example: len(example.input))
+    prompt = 2 * most_prompt_tokens(problem.baseline.for_example(longest))
+    reply = task.decoding["max_tokens"]
+    return Usage(_PROBE_CALLS, prompt, reply, task.backend.cost_usd(prompt, reply) or 0.0)
+
+
+def _race_cells(entrants: int, examples: int, options: RaceOptions, defended: bool) -> float:
+    share = _CHALLENGE_SHARE if defended and options.drop_clear_losers else 1
+    return share * sum(a * b for a, b in schedule(entrants, examples, options, defended))
 
 
 def _test_pair(problem: Problem, prompt: Prompt) -> Usage:
@@ -82,7 +125,8 @@ def _test_pair(problem: Problem, prompt: Prompt) -> Usage:
 
 def _prices(problem: Problem, method: Method) -> _Prices:
     proposer, splits = problem.proposer, problem.splits
-    asks = induction_asks(proposer, splits.pool, range(min(method.candidates, _SAMPLE)))
+    samples = range(min(method.candidates, _SAMPLE))
+    asks = induction_asks(proposer, splits.pool, samples, proposer.options.demos)
     instruction = proposer.with_labels(" ".join(["the"] * proposer.typical_tokens))
     plain = Prompt(instruction, layout=problem.task.layout)
     counts = demo_counts(method.demos, len(splits.pool)) or [0]
@@ -100,9 +144,7 @@ def _priced(problem: Problem, method: Method, prices: _Prices) -> Plan:
     splits = problem.splits
 
     def cells(entrants: int, defended: bool) -> float:
-        stages = schedule(entrants, len(splits.selection), method.race, defended)
-        share = _CHALLENGE_SHARE if defended and method.race.drop_clear_losers else 1
-        return share * sum(runners * examples for runners, examples in stages) / _SAMPLE
+        return _race_cells(entrants, len(splits.selection), method.race, defended) / _SAMPLE
 
     def rounds(count: int, candidates: int) -> Usage:
         asking = prices.proposal * (count * candidates / _SAMPLE)

@@ -61,3 +61,5 @@ class Problem:
     splits: Splits
     baseline: Prompt
     """The user's prompt, or no instruction."""
+    patient_tester: Scorer | None = None
+    """Answers again, with more room, where APE's own token limit cut the baseline off."""

@@ -17,7 +17,7 @@ _CLEAR_LOSS = 2.0
 class RaceOptions(Options):
     first_examples: int = Field(8, ge=1)
     """The size of the first subset, which every candidate is scored on."""
-    growth: float = Field(2.0, gt=1)
+    growth: float = Field(2.0, gt=1, le=1000)
     """How much the number of examples seen grows from stage to stage."""
     keep: float = Field(0.4, gt=0, le=1)
     """The share of the candidates that survives a stage."""

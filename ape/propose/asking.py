@@ -104,7 +104,11 @@ class Proposer:
             shown=ask.shown,
             lead=ask.wording.lead if ask.has_gap or self._begins_replies else "",
         )
-        return Proposal(self.with_labels(instruction), ask.origin) if instruction else None
+        if instruction is None:
+            return None
+        # The list helps where labels are arbitrary and distracts where they are not, so both race.
+        lists_labels = derive_seed(ask.origin, ask.stream) % 3 > 0
+        return Proposal(self.with_labels(instruction) if lists_labels else instruction, ask.origin)
 
     def with_labels(self, instruction: str) -> str:
         """The target sees no examples, so only the instruction can tell it the labels."""

@@ -1,19 +1,28 @@
 """From a proposer's reply to an instruction that is worth scoring."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ape.core.examples import Example
+from ape.core.templates import slots
 from ape.core.text import split_sentences, unwrap
 
 _PREAMBLE = re.compile(
-    r"\A(?:(?:sure|certainly|okay|here)\b[^\n]*:\s*\n"
+    r"\A(?:(?:sure|certainly|okay|of course)[!.,]\s*"
+    r"|here\b[^\n:]{0,100}:\s*"
+    r"|#+ [^\n]{0,40}\n"
+    r"|(?:based on|from) the [^\n,]{0,40}, "
     r"|\W*(?:(?:the|a|new|better|improved|revised) )*(?:instruction|output|prompt|task)"
     r"(?:\**:\**| (?:was|is)(?: to\b|:)))",
     re.IGNORECASE,
 )
+_CHAT = re.compile(
+    r"\s*(?:let me know|i hope|hope this|feel free"
+    r"|i(?:['’]m| am) (?:sorry|unable)|i can(?:no|['’])t)",
+    re.IGNORECASE,
+)
 _QUOTED = re.compile(r'\A(?:"([^"]*)"|“([^”]*)”|\'([^\']*)\'|`([^`]*)`|\*\*([^*]*)\*\*)\.?\Z')
-_DEMO_BLOCK = re.compile(r"\bInput:.*\bOutput:", re.DOTALL)
+_DEMO_BLOCK = re.compile(r"^Input:.*\s+Output:", re.MULTILINE)
 _WORD = re.compile(r"\w+")
 _KEY_PART = re.compile(r"\w+|[^\w\s.,:;!?\"'`]")
 _EMPTY_WORDS = frozenset(
@@ -35,24 +44,37 @@ def clean_proposal(
 ) -> str | None:
     """The instruction in a reply, or None. `shown` are the examples that it must not copy."""
     text = unwrap(reply)
-    for _ in range(2):  # A greeting may come before a label.
+    for _ in range(3):  # A greeting may come before a lead-in, and that before a label.
         text = unwrap(_PREAMBLE.sub("", text))
     text = text.lstrip(":, \n")
+    last_start = text.rfind("\n") + 1
+    if _CHAT.match(text, last_start):
+        text = text[:last_start].rstrip()
     if quoted := _QUOTED.match(text):
         text = quoted[quoted.lastindex or 0].strip()
     if text.startswith('"') and text.count('"') % 2:
         text = text[1:]
     sentences, rest = split_sentences(_DEMO_BLOCK.split(text)[0])
-    # A last sentence that ends in a colon announced a list that never came.
-    if not cut_off and not rest.rstrip().endswith(":"):
+    rest = "" if cut_off else rest.rstrip()
+    if not rest.endswith(":"):
         sentences.append(rest)
+    elif not sentences:  # After other sentences, a colon announces a list that never came.
+        sentences.append(f"{rest[:-1]}.")
     if not sentences or _copies(sentences[0], shown):
         return None
-    body = "".join(s for s in sentences if not _copies(s, shown)).strip()
+    body = "".join(s for s in sentences if not _copies(s, shown) and not _CHAT.match(s)).strip()
     if set(_WORD.findall(body.casefold())) <= _EMPTY_WORDS:
         return None
     instruction = f"{lead} {body}".strip()
     return instruction[0].upper() + instruction[1:]
+
+
+def without_slots(instruction: str, variables: Collection[str]) -> str:
+    """An instruction is plain text, so a variable taken from the user's prompt is put in words."""
+    for name in slots(instruction) & set(variables):
+        slot = f"{{{name}}}"
+        instruction = instruction.removesuffix(slot).rstrip().replace(slot, f"the {name}")
+    return instruction
 
 
 def duplicate_key(instruction: str) -> str:

@@ -24,7 +24,7 @@ class ProposeOptions(Options):
     max_tokens: int | None = Field(None, ge=1)
     """Unset, a begun reply is one sentence of up to 48 tokens, and any other has 400."""
     list_labels: bool = True
-    """In a task with a few labels, add their list to any proposal that leaves some out."""
+    """In a task with a few labels, show them to the proposer, and list them in most proposals."""
     tries: int = Field(3, ge=1, le=20)
     """How many times to ask while there are too few usable instructions."""
 

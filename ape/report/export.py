@@ -56,6 +56,7 @@ def describe_winner(result: SearchResult) -> dict[str, Any]:
         "text": as_text(turns),
         "messages": as_messages(turns),
         "placeholders": winner.placeholders,
+        "verdict": result.test.verdict,
         "model": result.model,
         "strategy": result.strategy,
         "call": call_settings(result),

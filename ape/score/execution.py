@@ -32,10 +32,12 @@ class ExecutionScorer:
         prompt, example = job
         task = self.task
         sampled = bool(task.decoding.get("temperature"))
+        # Which of several lines holds the answer is not known until the reply ends.
+        may_settle = not full and (task.multiline or "\n" in task.decoding.get("stop", ()))
         return GenerateRequest(
             prompt.for_example(example),
             draft=prompt.layout.continuation(example.output),
-            stop_rule=None if full else task.metric.stop_rule(example),
+            stop_rule=task.metric.stop_rule(example) if may_settle else None,
             seed=derive_seed(task.seed, example.input, example.output) if sampled else None,
             **task.decoding,
         )

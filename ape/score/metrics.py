@@ -28,6 +28,8 @@ def load_metric(
     if not isinstance(spec, str):
         if hasattr(spec, "grade"):
             return cast(Metric, spec)
+        if not callable(spec):
+            raise InputError("metric takes a metric's name, or a function (answer, expected).")
         return FunctionMetric(spec)
     if ":" in spec:
         return import_metric(spec)

@@ -13,12 +13,22 @@ import regex
 from ape.core.examples import Example
 from ape.core.replies import Failure
 from ape.core.requests import StopRule
-from ape.score.answers import answer_so_far, extract_answer, first_number, letters, tokens, words
+from ape.score.answers import (
+    answer_so_far,
+    extract_answer,
+    first_number,
+    letters,
+    number_is_final,
+    tokens,
+    words,
+)
 from ape.score.grading import Grade, Metric
 
 _MARKED_LETTER = regex.compile(r"\((\p{L})\)|\b(\p{Lu})\)|^\W*(\p{L})\W*$")
 # "A" and "I" before a lower-case word are usually English, not a choice.
-_BARE_LETTER = regex.compile(r"\b(?![AI](?: (?!is\b)\p{Ll}|'))(\p{Lu})\b")
+_BARE_LETTER = regex.compile(r"(?<!/)\b(?![AI](?: (?!is\b)\p{Ll}|'))(\p{Lu})\b(?!/)")
+_LETTER_OPTION = regex.compile(r"\(?[A-Za-z][).]?")
+_NEGATION = regex.compile(r"not?|non|never|\w+n't")
 
 
 @dataclass(frozen=True)
@@ -105,6 +115,21 @@ def _f1(answer: str, gold: str, _: Example) -> float:
     return 2 * shared / (len(given) + len(wanted))
 
 
+def _edits(answer: str, gold: str, example: Example) -> float:
+    """F1 over the words that were added to the input or taken from it, so an echo earns nothing."""
+    source = Counter(words(example.input))
+
+    def changes(text: str) -> Counter[tuple[str, str]]:
+        now = Counter(words(text))
+        signed = {"+": now - source, "-": source - now}
+        return Counter((sign, word) for sign, part in signed.items() for word in part.elements())
+
+    given, wanted = changes(answer), changes(gold)
+    if not wanted:  # Only order, case or punctuation is to change, if anything is.
+        return _exact(answer, gold, example)
+    return 2 * (given & wanted).total() / (given + wanted).total()
+
+
 def _items(text: str) -> frozenset[str]:
     found = frozenset(words(text))
     return found - {"and"} or found
@@ -136,17 +161,22 @@ def _number_form(answer: str, _: Example) -> str:
 
 
 def _are_letters(options: Sequence[str]) -> bool:
-    return all(len(letters(option)) == 1 and letters(option).isalpha() for option in options)
+    return all(map(_LETTER_OPTION.fullmatch, options))
 
 
 def _first_mention(said: Sequence[str], options: Sequence[str]) -> tuple[int, str] | None:
     """The option named first, and where; of two that start together, the longer."""
-    named = [
-        (at, -len(words(option)), option)
-        for option in options
-        if (at := _find(words(option), said)) is not None
-    ]
-    return min(named)[::2] if named else None
+    by_length = sorted(((tokens(option), option) for option in options), key=lambda o: -len(o[0]))
+    for at in range(len(said)):
+        for wanted, option in by_length:
+            if wanted and said[at : at + len(wanted)] == wanted and not _is_negated(said, at):
+                return at, option
+    return None
+
+
+def _is_negated(said: Sequence[str], at: int) -> bool:
+    before = [token for token in said[max(at - 2, 0) : at] if token not in ("-", "a", "an")]
+    return bool(before and _NEGATION.fullmatch(before[-1]))
 
 
 def pick_choice(answer: str, options: Sequence[str]) -> str | None:
@@ -162,7 +192,7 @@ def pick_choice(answer: str, options: Sequence[str]) -> str | None:
                 if (letter := letters(found[0])) in by_letter:
                     return by_letter[letter]
         return None
-    mention = _first_mention(words(answer), options)
+    mention = _first_mention(said, options)
     return mention[1] if mention else None
 
 
@@ -183,11 +213,11 @@ def _has_picked(start: str, gold: _Gold) -> bool:
     options = (*gold.choices, *gold.answers)
     if not gold.choices or _are_letters(gold.choices) or not all(map(letters, options)):
         return False
-    said = words(_finished_part(start))
+    said = tokens(_finished_part(start))
     mention = _first_mention(said, gold.choices)
     # An option that has begun at or before that place may yet be completed, and would win.
     return mention is not None and not any(
-        words(option)[:-1][: len(said) - at] == said[at:]
+        tokens(option)[:-1][: len(said) - at] == said[at:]
         for option in options
         for at in range(mention[0] + 1)
     )
@@ -202,6 +232,7 @@ TEXT_METRICS = {
     for metric in (
         TextMetric("exact_match", _exact, _token_form, _left_every_answer),
         TextMetric("f1", _f1, _token_form),
+        TextMetric("edits", _edits, _token_form),
         TextMetric(
             "set",
             lambda answer, gold, _: _items(answer) == _items(gold),
@@ -218,7 +249,7 @@ TEXT_METRICS = {
             "number",
             _same_number,
             _number_form,
-            lambda start, _: first_number(_finished_part(start)) is not None,
+            lambda start, _: number_is_final(_finished_part(start)),
         ),
         TextMetric(
             "choice",

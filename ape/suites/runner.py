@@ -13,7 +13,7 @@ from typing import Any, Literal, Protocol
 from pydantic import TypeAdapter, ValidationError
 
 from ape.api.run import Model, Run, open_run
-from ape.api.task import require_model
+from ape.api.task import open_companion, require_model
 from ape.config.loading import ConfigSource, load_config
 from ape.core.errors import ApeError, InputError, RunError
 from ape.core.events import Event, OnEvent, Progress, ignore_event
@@ -116,14 +116,14 @@ def bench(
 
 
 def _open_models(config: BenchConfig, objects: dict[str, Model], run: Run) -> Models:
+    model = require_model(objects.get("model", config.model))
+
     def open_as(role: str, spec: str | None, options: dict[str, Any]) -> SharedModel:
-        model = objects.get(role, spec)
-        if model is None:
-            model, options = objects.get("model", config.model), options or config.model_options
-        return SharedModel(run.backend(require_model(model), options))
+        companion = objects.get(role, spec)
+        return SharedModel(open_companion(run, companion, options, model, config.model_options))
 
     return Models(
-        open_as("model", config.model, config.model_options),
+        SharedModel(run.backend(model, config.model_options)),
         open_as("proposer", config.proposer, config.proposer_options),
         open_as("judge", config.judge, config.judge_options),
     )

@@ -6,6 +6,8 @@ import pytest
 
 import ape
 from ape.core.replies import Failure, Generation
+from ape.core.requests import as_text
+from tests.backends.openai.server import Server
 from tests.helpers import Spy, failing_on, reversed_words
 
 DATA = reversed_words()
@@ -109,7 +111,11 @@ def test_labels_reach_the_proposer_and_the_instruction():
     proposer = writes("Give the first letter")
     result = ape.search(data, model="fake:", proposer=proposer)
     assert all("one of: x, y, z" in prompt for prompt in proposer.prompts)
-    assert result.best.instruction == "Give the first letter. Answer with one of: x, y, z."
+    instructions = {candidate.instruction for candidate in result.candidates}
+    assert instructions >= {
+        "Give the first letter. Answer with one of: x, y, z.",
+        "Give the first letter",
+    }
 
 
 def test_empty_inputs():
@@ -175,12 +181,78 @@ def test_a_search_fits_its_budget_and_still_tests(budget):
     assert result.test.n >= 10
 
 
+WORDY = [f"Go backwards{' and so on' * 14}, take {n}." for n in range(50)]
+
+
+def test_proposals_longer_than_planned_thin_the_field():
+    result = ape.search(DATA, model="fake:", proposer=writes(*WORDY), budget={"tokens": 20_000})
+    assert result.usage.tokens <= 20_000
+    assert result.best.n > result.stages[0].examples
+    assert result.test.n >= 10
+
+
 def test_a_budget_that_runs_out_gives_the_best_so_far():
-    wordy = writes(*(f"Go backwards{' and so on' * 20}, take {n}." for n in range(50)))
-    result = ape.search(DATA, model="fake:", proposer=wordy, budget={"tokens": 60_000})
+    talker = Spy(lambda request: Generation("no idea " * 5, usage=ape.Usage(1, 130, 10)))
+    result = ape.search(DATA, model=talker, proposer="fake:", budget={"tokens": 60_000})
     assert result.status == "budget_exhausted"
     assert result.usage.tokens <= 60_000
-    assert result.test.n >= 10
+    assert result.best.n >= 8
+
+
+def test_prompts_too_long_for_a_server_give_way_to_shorter_ones():
+    def script(request):
+        if as_text(request.prompt).count("Input:") > 3:
+            return Failure("too long", prompt_at_fault=True)
+        return None
+
+    result = ape.search(DATA, model=Spy(script), propose={"candidates": 4})
+    assert "backwards" in result.best.instruction
+    assert len(result.best.demos) <= 2
+
+
+def test_a_users_prompt_that_reasons_first_is_not_beaten_by_the_token_limit():
+    def script(request):
+        text = as_text(request.prompt)
+        if not text.startswith("Think"):
+            return None
+        if request.max_tokens < 200:
+            return Generation("Well, let me see", "length")
+        return Generation(f"Well, let me see about that.\n{text.split()[-1][::-1]}")
+
+    result = ape.search(DATA, model=Spy(script, prefill=False), prompt="Think, then flip {input}")
+    assert result.test.baseline_score == 1
+    assert result.test.verdict != "better"
+
+
+def test_a_prompt_may_name_the_inferred_column_and_proposals_may_repeat_it():
+    rows = [{"Text": text, "label": label} for text, label in DATA]
+    result = ape.search(
+        rows, model="fake:", prompt="Flip: {text}", proposer=writes("Go backwards: {input}")
+    )
+    assert result.baseline.render("abc") == "Flip: abc\nOutput:"
+    assert result.best.instruction.endswith("Go backwards:")
+
+
+@pytest.mark.parametrize(
+    "proposer", [{"proposer": "openai:big"}, {"proposer_options": {"concurrency": 2}}], ids=str
+)
+def test_the_proposer_stays_on_the_models_server(proposer, monkeypatch):
+    with Server() as mine, Server() as other:
+        monkeypatch.setenv("OPENAI_BASE_URL", other.url)
+        options = {"base_url": mine.url}
+        ape.search(DATA[:12], model="openai:small", model_options=options, **proposer)
+        assert (bool(mine.calls), bool(other.calls)) == (True, False)
+
+
+def test_a_finished_search_of_a_function_is_not_overwritten():
+    ape.search(DATA[:12], model=lambda prompt: "Flip it.", out="run")
+    with pytest.raises(ape.InputError, match="holds a finished search"):
+        ape.search(DATA[:12], model=lambda prompt: "Turn it.", out="run")
+
+
+def test_a_winner_that_gets_nothing_right_is_shown_with_a_reply():
+    result = ape.search(DATA[:30], model=lambda prompt: "Flip it.")
+    assert any("it wrote 'Flip it.'" in note for note in result.notes)
 
 
 def test_cut_off_replies_are_reported():

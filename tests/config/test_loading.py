@@ -32,6 +32,16 @@ def test_assignments():
     assert config.layout.template == "{instruction} {input}"
 
 
+def test_assignments_that_only_look_like_yaml_stay_text():
+    flags = ["layout.template={instruction} Q: {input}", "description=[urgent] tickets"]
+    assert list(parse_assignments(flags).values()) == [flag.partition("=")[2] for flag in flags]
+
+
+def test_a_strategy_in_short_form_takes_further_settings():
+    strategy = load("strategy: self_consistency:7", **{"strategy.temperature": 1}).strategy
+    assert (strategy.name, strategy.n, strategy.temperature) == ("self_consistency", 7, 1)
+
+
 def test_the_paper_preset_yields_to_explicit_settings():
     config = load("preset: paper\npropose: {candidates: 9}")
     assert (config.propose.candidates, config.reflect.rounds, config.demos.max) == (9, 0, 0)
@@ -52,6 +62,7 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(
         ("seed: 1\nseed: 2", "line 2.*given twice"),
         ("a: b: c", "line 1"),
         ("- a", "key: value"),
+        ("seed: !!int abc", "tag .* is not supported"),
         (b"prompt: \xff", "UTF-8"),
         ("propose: {templates: ['No demos here.']}", r"needs the slot \{demos\}"),
         ("propose: {templates: [freind]}", 'Did you mean "friend"'),

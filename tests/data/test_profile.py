@@ -52,3 +52,10 @@ def test_a_long_answer_has_room_even_among_short_ones():
 )
 def test_the_sample_files(name, kind):
     assert profile_answers(read_examples(SAMPLES / name).examples).kind == kind
+
+
+def test_answers_that_f1_cannot_grade():
+    sorting = [Example(f"e{n} d c b a", f"a b c d e{n}") for n in range(10)]
+    emails = [Example(str(n), f"someone.with.a.long.name{n}@mail.example") for n in range(10)]
+    assert profile_answers(sorting).metric == "edits"
+    assert profile_answers(emails).metric == "exact_match"

@@ -20,6 +20,10 @@ CLEAN = "Write the opposite."
         'Write the opposite. For example, "hot" becomes "cold".',
         "Write the opposite.\n\nInput: big\nOutput: small",
         "Write the opposite. Here are the pairs:",
+        "Write the opposite:",
+        'Sure! The instruction is: "Write the opposite."',
+        "Based on the examples, the instruction is:\n\nWrite the opposite.",
+        '### Instruction\n"Write the opposite."\n\nLet me know if that helps!',
     ],
 )
 def test_wrappers_and_copies_come_off(reply):
@@ -33,6 +37,7 @@ def test_wrappers_and_copies_come_off(reply):
         "...",
         "<think>The pairs look like",
         "cold",
+        "I'm sorry, but I can't tell.",
         "Turn hot into cold.",
         "Input: hot\nOutput: cold",
         "write an output for each input.",
@@ -48,7 +53,7 @@ def test_cut_off_text_is_dropped():
 
 
 def test_abbreviations_and_other_scripts_survive():
-    for text in ("Negate it, i.e. add a not.", "写出反义词。"):
+    for text in ("Negate it, i.e. add a not.", "Name the U.S. state.", "写出反义词。"):
         assert clean_proposal(text, cut_off=True, shown=SHOWN) == text
 
 

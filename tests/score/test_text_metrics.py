@@ -49,6 +49,18 @@ def test_normalising_keeps_meaning(metric, reply, gold):
         ("choice", "Answer: C", "C", 1),
         ("choice", "A good answer is (c)", "C", 1),
         ("choice", "I think B", "C", 0),
+        ("choice", "N/A", "A", 0),
+        ("choice", "It is not urgent.", "urgent", 0),
+        ("choice", "non-toxic", "toxic", 0),
+        ("choice", "Blood type: A+", "A-", 0),
+        ("number", "12 + 30 = 42", "42", 1),
+        ("number", "12 + 0 = 13", "12", 0),
+        ("number", "–5", "5", 0),
+        ("exact_match", "**Output:** cold", "cold", 1),
+        ("exact_match", "Sure! Here is the team:\n\nbilling", "billing", 1),
+        ("exact_match", "billing\n\nIt is about a charge.", "billing", 1),
+        ("exact_match", "It is about a charge.\nbilling", "billing", 1),
+        ("exact_match", "Hmm.\nSo:\nFinal answer: billing", "billing", 1),
     ],
 )
 def test_cases(metric, reply, gold, expected):
@@ -65,6 +77,16 @@ def test_an_echo_fails_where_the_task_is_letter_case():
     assert score("exact_match", "PARIS", "PARIS", input="paris") == 1
 
 
+def test_edits_credits_changes_alone():
+    rewrite = {"input": "Tu peux venir demain matin"}
+    gold = "Vous pouvez venir demain matin"
+    assert score("edits", gold, gold, **rewrite) == 1
+    assert score("edits", "Tu peux venir demain matin", gold, **rewrite) == 0
+    assert score("edits", "Vous peux venir demain matin", gold, **rewrite) == pytest.approx(2 / 3)
+    assert score("edits", "b a c", "a b c", input="b a c") == 0
+    assert score("edits", "a b c", "a b c", input="b a c") == 1
+
+
 def test_choice_takes_the_first_and_longest_mention():
     choices = ("same", "not the same")
     assert score("choice", "They are not the same.", "same", choices=choices) == 0
@@ -72,19 +94,21 @@ def test_choice_takes_the_first_and_longest_mention():
 
 
 PIECES = ["a", "b", "ab", "3", "14", " ", " ", ".", ",", "-", '"', "and", "É", "\u0301", "(", "'"]
-texts = st.lists(st.sampled_from([*PIECES, "\n", "Output:", "```", "Out"]), max_size=7).map("".join)
+texts = st.lists(
+    st.sampled_from([*PIECES, "\n", "=", "not", "*", "Output:", "```", "Out"]), max_size=7
+).map("".join)
 golds = st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join).filter(str.strip)
 
 
 @pytest.mark.parametrize("metric", [name for name, m in TEXT_METRICS.items() if m.is_certain])
 @settings(max_examples=400)
-@given(texts, st.lists(golds, min_size=1, max_size=3), st.booleans(), st.booleans())
-def test_once_settled_no_continuation_changes_the_score(metric, reply, options, lead, multiline):
+@given(texts, st.lists(golds, min_size=1, max_size=3), st.booleans())
+def test_once_settled_no_continuation_changes_the_score(metric, reply, options, lead):
     gold = options[0]
     reply = gold + reply if lead else reply
     rule = TEXT_METRICS[metric].stop_rule(Example("q", gold, choices=tuple(options)))
     scores = {
-        score(metric, reply[:end], gold, choices=tuple(options), multiline=multiline)
+        score(metric, reply[:end], gold, choices=tuple(options), multiline=True)
         for end in range(len(reply) + 1)
         if end == len(reply) or rule.settled(reply[:end])
     }
@@ -98,7 +122,8 @@ def test_once_settled_no_continuation_changes_the_score(metric, reply, options, 
         ("exact_match", " co", False),
         ("set", "warm ", True),
         ("contains", "so cold and", True),
-        ("number", "41 ", True),
+        ("number", "41 and ", True),
+        ("number", "41 + ", False),
         ("number", "41", False),
         ("choice", "hot ", True),
     ],

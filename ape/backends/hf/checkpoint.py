@@ -14,6 +14,7 @@ from transformers.utils import logging
 from transformers.utils.hub import cached_file
 
 from ape.core.errors import InputError
+from ape.core.paths import user_path
 
 _UNLIMITED = 10**9
 """A tokenizer with no known limit reports a far larger one."""
@@ -23,7 +24,7 @@ class Checkpoint:
     """Code that comes with a checkpoint is never run."""
 
     def __init__(self, name: str, revision: str | None) -> None:
-        folder = Path(name).expanduser()
+        folder = user_path(name)
         self._name = name
         self._place = str(folder.resolve()) if folder.is_dir() else name
         if not folder.is_dir() and name.startswith(("/", ".", "~")):

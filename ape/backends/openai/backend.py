@@ -242,7 +242,7 @@ class OpenAIBackend(Backend):
         )
         if not prompt_at_fault:
             self._sender.check_server(parcel, cancelled)
-        return Failure(str(fault))
+        return Failure(str(fault), prompt_at_fault=prompt_at_fault)
 
     def _has(self, feature: Feature) -> bool:
         if feature not in PROBES:
@@ -290,5 +290,6 @@ def _truncated(completion: Completion, request: Request) -> Failure | None:
     """Ollama cuts a long prompt without a word. A whole one has at least a token for each word."""
     read = completion.counts.prompt_tokens or 0
     if _SMALLEST_CONTEXT_TOKENS <= read < len(_sent_text(request).split()):
-        return Failure(f"the server cut the prompt to {read:,} tokens; raise its context length")
+        reason = f"the server cut the prompt to {read:,} tokens; raise its context length"
+        return Failure(reason, prompt_at_fault=True)
     return None

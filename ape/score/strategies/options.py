@@ -68,10 +68,11 @@ class StrategyOptions(Options):
     @model_validator(mode="before")
     @classmethod
     def _expand_short_form(cls, value: Any) -> Any:
-        if not isinstance(value, str):
+        value = {"name": value} if isinstance(value, str) else value
+        if not isinstance(value, dict) or ":" not in str(value.get("name")):
             return value
-        name, colon, n = value.partition(":")
-        return {"name": name, "n": n} if colon else {"name": name}
+        name, _, n = str(value["name"]).partition(":")
+        return {"n": n, **value, "name": name}
 
     @model_validator(mode="after")
     def _check_settings_apply(self) -> Self:

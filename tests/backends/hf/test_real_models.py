@@ -6,6 +6,7 @@ from tests.backends.hf.reference import Reference, open_backend
 pytestmark = pytest.mark.real_model
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+T5 = "google-t5/t5-small"
 
 
 def test_smollm_gives_the_answers_of_plain_passes():
@@ -31,6 +32,10 @@ def test_smollm_gives_the_answers_of_plain_passes():
 
 
 def test_t5_fills_only_the_gap():
-    request = InfillRequest("The capital of France is", ".", max_tokens=20)
-    reply = open_backend("google-t5/t5-small").infill([request])[0]
-    assert (reply.text, reply.finish_reason) == ("Paris", "end")
+    reference = Reference(T5)
+    ids = reference.tokenizer("The capital of France is <extra_id_0>.", return_tensors="pt")
+    whole = reference.tokenizer.decode(reference.model.generate(**ids, max_new_tokens=12)[0])
+    gap = whole.split("<extra_id_0>")[1].split("<extra_id_1>")[0].strip()
+    assert gap
+    reply = open_backend(T5).infill([InfillRequest("The capital of France is ", ".")])[0]
+    assert (reply.text, reply.finish_reason) == (gap, "end")
