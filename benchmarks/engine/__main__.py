@@ -6,14 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.engine.tables import GRID_WORKLOADS, SIZES, tables
+from benchmarks.engine.tables import GENERATIONS, GRID_WORKLOADS, SIZES, tables
 
 ROWS = [
     *(f"{k}/{w}/{s}" for k in ("scoring", "execution") for s in SIZES for w in GRID_WORKLOADS),
     "scoring/zero-shot/1.7B",
-    *(f"generation/{w}/{s}" for s in SIZES for w in ("proposals", "reasoning")),
-    "llama_cpp/proposals",
-    "llama_cpp/reasoning",
+    *(f"generation/{w}/{s}" for s in SIZES for w in GENERATIONS),
+    *(f"llama_cpp/{w}" for w in GENERATIONS),
     "whole_search",
     "memory",
     "precision",

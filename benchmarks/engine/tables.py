@@ -5,6 +5,7 @@ from statistics import geometric_mean
 
 SIZES = ("135M", "360M")
 GRID_WORKLOADS = ("zero-shot", "five-demos", "choice", "long")
+GENERATIONS = ("proposals", "reasoning")
 
 Results = dict[str, dict]
 
@@ -55,9 +56,15 @@ def _targets(results: Results) -> Iterator[Sequence[str]]:
         ("the same, long inputs", "2x, and the token ratio", rows("scoring", long), _long),
         ("execution against lm-eval", "6x", rows("execution", short), _mean(6, 0)),
         ("the same, long inputs", "2x", rows("execution", long), _each(2)),
-        ("proposals against `generate`", "2x", rows("generation", ["proposals"]), _each(2)),
-        ("long generations, the same", "2x", rows("generation", ["reasoning"]), _each(2)),
-        ("both against llama.cpp", "", ["llama_cpp/proposals", "llama_cpp/reasoning"], _each(None)),
+        *(
+            (f"{work} against `generate`, {size}", "2x", [f"generation/{work}/{size}"], _each(2))
+            for work in GENERATIONS
+            for size in SIZES
+        ),
+        *(
+            (f"{work} against llama.cpp, 135M", "", [f"llama_cpp/{work}"], _each(None))
+            for work in GENERATIONS
+        ),
         ("a search against its full grid", "20x", ["whole_search"], _search),
         ("share of the matmul rate, scoring", "75%", scoring, _share),
         ("peak memory beyond the weights", "flat (within 25%)", ["memory"], _memory),
