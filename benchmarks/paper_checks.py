@@ -33,7 +33,7 @@ def print_transcripts() -> None:
         for record in graded:
             if record.ours != record.theirs:
                 verdict = "passes" if record.ours else "fails"
-                print(f"- Ours {verdict} `{record.reply[:40]!r}` against `{record.gold}`.")
+                print(f"- Ours {verdict} `{record.reply[:120]!r}` against `{record.gold}`.")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ known trigger stays out of that race, since it wrote the chains and would win by
 It is the baseline of the held-out test, which measures accuracy.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,15 +14,13 @@ from ape.core.errors import InputError
 from ape.core.events import Event, OnEvent, Progress
 from ape.core.examples import Example
 from ape.core.prompts import Layout, Prompt
-from ape.core.replies import NO_USAGE, Generation, Usage
+from ape.core.replies import NO_USAGE, Usage
 from ape.core.templates import escape, slots
-from ape.core.text import split_sentences, unwrap
 from ape.optimize.allowance import Allowance, OutOfBudget
 from ape.optimize.loop import Search
 from ape.optimize.planning import Plan, plan_search
 from ape.optimize.problem import DemoOptions, Method, Problem, ReflectOptions
-from ape.propose.asking import Ask, Proposal, Proposer
-from ape.propose.meta_prompts import MetaPrompt, Wording
+from ape.propose.triggers import trigger_proposer
 from ape.score.cells import Cell
 from ape.score.execution import grade_replies
 from ape.score.scorers import ScorerName, make_scorer
@@ -32,42 +29,9 @@ from ape.score.strategies.sampling import reasoning_start
 from ape.score.strategies.scorer import StrategyScorer
 from ape.score.task import ASK_FOR_ANSWER
 
-LEAD = "Let's"
-
-_GAP_BEFORE_CHAIN = Wording(
-    template=(
-        "Instruction: Answer the following question.\n\n"
-        f"Q: {{input}}\nA: {LEAD} {{instruction}}. {{chain}}"
-    )
-)
-_REPEATED_LEAD = re.compile(r"\A\W*(?:A: *)?(?:let['’]s\b|let us\b)?", re.IGNORECASE)
-_NOT_GENERAL = re.compile(r"\d|__|\b(?:missing|blanks?)\b", re.IGNORECASE)
-"""The sentence has begun to solve one question, or speaks of the gap that it was to fill."""
 _FEWEST_CHAINS = 4
 _CHAIN_SHARE = 0.4
 """The most of a budget that goes on writing chains."""
-
-
-class TriggerProposer(Proposer):
-    """Asks for the words between a question and its chain, and keeps one general sentence."""
-
-    def read(self, ask: Ask, reply: Generation) -> Proposal | None:
-        if not ask.has_gap:
-            return super().read(ask, reply)
-        line = _REPEATED_LEAD.sub("", unwrap(reply.text)).strip().partition("\n")[0]
-        sentences, rest = split_sentences(line.replace(":", "."))
-        if reply.finish_reason == "refusal" or (not sentences and reply.finish_reason == "length"):
-            return None
-        words = (sentences[0] if sentences else rest).strip(' ."')
-        if not any(map(str.isalpha, words)) or _NOT_GENERAL.search(words):
-            return None
-        return Proposal(f"{LEAD} {words}{'.' if words[-1].isalpha() else ''}", ask.origin)
-
-    def _text(self, ask: Ask) -> str:
-        if ask.has_gap:
-            values = {"input": ask.shown[0].input, "chain": ask.shown[0].output}
-            ask = replace(ask, wording=_GAP_BEFORE_CHAIN, values=values)
-        return super()._text(ask)
 
 
 def plan_trigger_search(
@@ -89,7 +53,7 @@ def plan_trigger_search(
         task=writer.task,
         scorer=writer,
         tester=writer,
-        proposer=_trigger_proposer(problem.proposer, config.description),
+        proposer=trigger_proposer(problem.proposer, config.description),
         baseline=Prompt(config.strategy.trigger, layout=writer.task.layout),
     )
     method = replace(method, reflect=ReflectOptions(rounds=0), demos=DemoOptions(max=0))
@@ -165,13 +129,6 @@ def _trigger_layout(prompt: Prompt) -> Layout:
         start = reasoning_start(layout, "{instruction}")
         return replace(layout, template=template, reply_start=start)
     return replace(layout, template=f"{template}\n\n{{instruction}}")
-
-
-def _trigger_proposer(proposer: Proposer, description: str) -> TriggerProposer:
-    # This meta-prompt only marks the asks as gaps with one chain each; the wording is fixed.
-    gap = MetaPrompt(name="trigger", template="{instruction}{demos}")
-    options = proposer.options.model_copy(update={"mode": None, "templates": (gap,), "demos": 1})
-    return TriggerProposer(proposer.backend, options, proposer.seed, description)
 
 
 def _affordable(

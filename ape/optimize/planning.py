@@ -21,8 +21,8 @@ _SAMPLE = 40
 _SHRINK = 0.9
 _PROBE_CALLS = 6
 _FEWEST_CANDIDATES, _FEWEST_SELECTION = 4, 12
-_ASKS_PER_CANDIDATE = 1.4
-"""Cleaning discards some proposals, and more are asked for."""
+_USABLE_SHARE = 0.8
+"""Of the proposals: the rest are duplicates, or go in cleaning."""
 _CHALLENGE_SHARE = 0.7
 """Of a challenge's full schedule: most challengers drop out as clear losers."""
 
@@ -151,9 +151,9 @@ def _priced(problem: Problem, method: Method, prices: _Prices) -> Plan:
         return asking + prices.cell * (count * cells(candidates, True))
 
     sets = len(demo_counts(method.demos, len(splits.pool)))
-    entrants = method.candidates + bool(problem.baseline.instruction)
+    entrants = math.ceil(_USABLE_SHARE * method.candidates) + bool(problem.baseline.instruction)
     costs = {
-        "propose": prices.proposal * (method.candidates * _ASKS_PER_CANDIDATE / _SAMPLE),
+        "propose": prices.proposal * (method.candidates / _SAMPLE),
         "race": prices.cell * cells(entrants, False),
         "resample": rounds(method.resample.rounds, method.resample.candidates),
         # A second round of reflection happens only if the first finds something.

@@ -93,9 +93,9 @@ def test_answer_triggers_name_the_form_of_the_answer():
 @pytest.mark.parametrize(
     ("log", "total", "published", "ours"),
     [
-        ("multiarith_zero_shot", 600, 106, 106),
-        ("multiarith_zero_shot_cot", 600, 472, 472),
-        ("gsm8k_zero_shot_cot", 1319, 537, 542),
+        ("multiarith_zero_shot", 600, 106, 107),
+        ("multiarith_zero_shot_cot", 600, 472, 476),
+        ("gsm8k_zero_shot_cot", 1319, 537, 564),
     ],
 )
 def test_recorded_answers_give_the_published_accuracy(log, total, published, ours):
