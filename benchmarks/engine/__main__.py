@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--out", type=Path, default=Path("ape-runs/engine-benchmark"))
     parser.add_argument("--llama-server", default="llama-server", help="llama.cpp's program")
-    parser.add_argument("--gguf", help="the 135M model in 16 bits; without it, no llama.cpp rows")
+    parser.add_argument("--gguf", help="the 135M model in float32; without it, no llama.cpp rows")
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     files = {row: arguments.out / f"{row.replace('/', '_')}.json" for row in ROWS}

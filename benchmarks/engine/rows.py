@@ -127,15 +127,18 @@ def generation(workload: str, size: str, repeats: int) -> Figures:
 
 
 def llama_cpp(workload: str, repeats: int, program: str, gguf: str) -> Figures:
-    """The server keeps its prompt cache between repeats, which can only help it."""
-    backend, requests = _open("135M"), GENERATIONS[workload]()
+    """In float32, the fastest unquantised format of a server built without AVX.
+
+    The server keeps its prompt cache between repeats, which can only help it.
+    """
+    backend, requests = _open("135M", dtype="float32"), GENERATIONS[workload]()
     texts = backend.render([request.prompt for request in requests])
 
     def seconds_with(slots: int) -> float:
         with llama_server(program, gguf, slots) as generate:
             return timed(partial(generate, texts, requests[0]))[0]
 
-    slots = min((len(texts) // 4, len(texts) // 2, len(texts)), key=seconds_with)
+    slots = min((len(texts) // 2, len(texts)), key=seconds_with)
     with llama_server(program, gguf, slots) as generate:
         ours = _cold(backend, backend.generate, requests)
         sides = {"ours": ours, "peer": partial(generate, texts, requests[0])}

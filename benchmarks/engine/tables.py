@@ -62,7 +62,7 @@ def _targets(results: Results) -> Iterator[Sequence[str]]:
             for size in SIZES
         ),
         *(
-            (f"{work} against llama.cpp, 135M", "", [f"llama_cpp/{work}"], _each(None))
+            (f"{work} against llama.cpp, 135M, float32", "", [f"llama_cpp/{work}"], _each(None))
             for work in GENERATIONS
         ),
         ("a search against its full grid", "20x", ["whole_search"], _search),

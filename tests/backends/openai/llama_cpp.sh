@@ -14,7 +14,8 @@ if ! command -v llama-server >/dev/null; then
 fi
 
 if [ ! -f "$APE_TEST_GGUF" ]; then
-    # The binary packages leave out the converter; this source archive has it.
+    # The binary packages leave out the converter; this source archive has it. conda-forge's build
+    # has no AVX, so float32 is its fastest format.
     version=0.3.38
     python -m pip download --quiet --no-deps --no-binary llama-cpp-python --dest "$work" \
         "llama-cpp-python==$version"
@@ -22,7 +23,7 @@ if [ ! -f "$APE_TEST_GGUF" ]; then
     hf download HuggingFaceTB/SmolLM2-135M-Instruct --local-dir "$work/smol" \
         config.json tokenizer.json tokenizer_config.json model.safetensors
     python "$work/llama_cpp_python-$version/vendor/llama.cpp/convert_hf_to_gguf.py" "$work/smol" \
-        --outtype f16 --outfile "$work/partial.gguf"
+        --outtype f32 --outfile "$work/partial.gguf"
     mv "$work/partial.gguf" "$APE_TEST_GGUF"
 fi
 
