@@ -73,16 +73,21 @@ class Backend(ABC):
         return None
 
     def _ask_for_gap(self, request: InfillRequest) -> GenerateRequest:
-        question = (
-            f"{request.prefix}{_GAP}{request.suffix}\n\n"
-            f"Some words are missing at {_GAP} in the text above. Work out what they were."
-        )
         lead_in = request.prefix.rstrip().rpartition("\n")[2]
         chat: PromptText
         if lead_in and self.supports("prefill"):
+            # Given a marker such as a blank, a small model copies it into the begun sentence.
+            question = (
+                f"{request.prefix}...{request.suffix}\n\nThe text above leaves something out at "
+                "the three dots. Infer it from what follows, and write that sentence in full."
+            )
             chat = (Message("user", question), Message("assistant", lead_in))
         else:
-            chat = (Message("user", f"{question} Reply with the missing words only."),)
+            question = (
+                f"{request.prefix}{_GAP}{request.suffix}\n\nSome words are missing at {_GAP} in "
+                "the text above. Work out what they were. Reply with the missing words only."
+            )
+            chat = (Message("user", question),)
         settings = {field.name: getattr(request, field.name) for field in fields(Decoding)}
         return GenerateRequest(chat, **settings)
 

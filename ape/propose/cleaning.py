@@ -23,7 +23,7 @@ _CHAT = re.compile(
 )
 _QUOTED = re.compile(r'\A(?:"([^"]*)"|“([^”]*)”|\'([^\']*)\'|`([^`]*)`|\*\*([^*]*)\*\*)\.?\Z')
 _DEMO_BLOCK = re.compile(r"^Input:.*\s+Output:", re.MULTILINE)
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"[^\W_]+")
 _KEY_PART = re.compile(r"\w+|[^\w\s.,:;!?\"'`]")
 _EMPTY_WORDS = frozenset(
     _WORD.findall(

@@ -17,7 +17,7 @@ _GAP_BEFORE_CHAIN = Wording(
     )
 )
 _REPEATED_LEAD = re.compile(r"\A\W*(?:A: *)?(?:let['’]s\b|let us\b)?", re.IGNORECASE)
-_NOT_GENERAL = re.compile(r"\d|__|\b(?:missing|blanks?)\b", re.IGNORECASE)
+_NOT_GENERAL = re.compile(r"\d|__|\b(?:missing|blanks?|dots)\b", re.IGNORECASE)
 """The sentence has begun to solve one question, or speaks of the gap that it was to fill."""
 
 

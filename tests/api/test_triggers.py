@@ -31,7 +31,7 @@ class Reasoner(ape.Backend):
         return [ape.Likelihood(-1 if "thorough" in as_text(r.prompt) else -5) for r in requests]
 
     def _reply(self, prompt, seed):
-        if "____" in prompt:
+        if "The text above" in prompt or "____" in prompt:
             return GAPS[seed % len(GAPS)]
         if "Therefore" in prompt:
             return re.search(r"It makes (\d+)", prompt)[1]
@@ -64,7 +64,9 @@ def test_no_question_is_used_twice():
     def questions(texts):
         return {re.search(r"\d+ and \d+", text)[0] for text in texts}
 
-    shown = questions(prompt for prompt in model.prompts if "____" in prompt)
+    shown = questions(
+        prompt for prompt in model.prompts if "The text above" in prompt or "____" in prompt
+    )
     ranked = questions(as_text(request.prompt) for request in model.scored)
     tested = {outcome.example.input for outcome in result.outcomes}
     assert shown and ranked

@@ -35,6 +35,7 @@ def test_wrappers_and_copies_come_off(reply):
     [
         "",
         "...",
+        "____ the input-output pairs.",
         "<think>The pairs look like",
         "cold",
         "I'm sorry, but I can't tell.",
