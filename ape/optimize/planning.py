@@ -19,6 +19,8 @@ from ape.score.cells import Scorer
 
 _SAMPLE = 40
 _SHRINK = 0.9
+_HEADROOM = 1.2
+"""The plan is an average: a close race, or requests lost to a kill, cost more."""
 _PROBE_CALLS = 6
 _FEWEST_CANDIDATES, _FEWEST_SELECTION = 4, 12
 _USABLE_SHARE = 0.8
@@ -52,10 +54,10 @@ def plan_search(problem: Problem, method: Method, allowance: Allowance) -> Plan:
     """The largest search, up to the one asked for, that the budget is expected to cover."""
     prices = _prices(problem, method)
     plan, scale = _priced(problem, method, prices), 1.0
-    while not allowance.affords(plan.cost):
+    while not allowance.affords(plan.cost * _HEADROOM):
         scale *= _SHRINK
         if scale < 1e-4:
-            cost = allowance.needed_for(plan.cost)
+            cost = allowance.needed_for(plan.cost * _HEADROOM)
             dollars = f", ${cost.cost_usd:.4f}" if cost.cost_usd else ""
             raise InputError(
                 "The budget is too small for a search that means anything. The smallest one "
