@@ -213,7 +213,7 @@ def _refuse_finished_folder(config: SearchConfig) -> None:
 
 def _patient_tester(config: SearchConfig, task: Task) -> Scorer | None:
     """Only a user's prompt that may write freely, under a limit that APE chose, needs one."""
-    begun = task.layout.reply_start or not task.layout.chat
+    begun = task.layout.begins_reply
     if begun or config.call.max_tokens or not config.prompt or config.strategy.name != "direct":
         return None
     limit = task.decoding["max_tokens"] + _PATIENT_TOKENS

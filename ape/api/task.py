@@ -86,7 +86,7 @@ def prepare_task(
     profile = profile or profile_answers(examples)
     variables = {"input", *(name for name, _ in examples[0].fields)}
     layout = _layout(config.layout, backend, variables)
-    begun = bool(layout.reply_start) or not layout.chat
+    begun = layout.begins_reply
     decoding = {
         "max_tokens": profile.max_tokens + (0 if begun else _PREAMBLE_TOKENS),
         "stop": ("\n",) if begun and not profile.multiline else (),

@@ -27,7 +27,7 @@ from ape.score.scorers import ScorerName, make_scorer
 from ape.score.strategies.options import StrategyOptions
 from ape.score.strategies.sampling import reasoning_start
 from ape.score.strategies.scorer import StrategyScorer
-from ape.score.task import ASK_FOR_ANSWER
+from ape.score.task import without_ask_for_answer
 
 _FEWEST_CHAINS = 4
 _CHAIN_SHARE = 0.4
@@ -122,7 +122,7 @@ def _trigger_layout(prompt: Prompt) -> Layout:
     layout = prompt.layout
     template = "\n\n".join(
         paragraph.replace("{instruction}", escape(prompt.instruction))
-        for paragraph in layout.template.removesuffix(f"\n\n{ASK_FOR_ANSWER}").split("\n\n")
+        for paragraph in without_ask_for_answer(layout.template).split("\n\n")
         if prompt.instruction or slots(paragraph) != {"instruction"}
     )
     if layout.reply_start:

@@ -23,6 +23,11 @@ class Layout:
     chat: bool = True
     """False sends raw text, as the paper did."""
 
+    @property
+    def begins_reply(self) -> bool:
+        """Whether the model goes on from the prompt's last words instead of starting afresh."""
+        return bool(self.reply_start) or not self.chat
+
     def format_demos(self, demos: Sequence[Example]) -> str:
         return "\n\n".join(
             fill(self.demo, {**dict(demo.fields), "input": demo.input, "output": demo.output})
@@ -31,7 +36,7 @@ class Layout:
 
     def continuation(self, answer: str) -> str:
         """`answer` as it follows a rendered prompt, which never ends in a space."""
-        return f" {answer}" if self.reply_start or not self.chat else answer
+        return f" {answer}" if self.begins_reply else answer
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 import re
 from itertools import pairwise
 
+SURROGATE = re.compile("[\ud800-\udfff]")
+"""Half of a UTF-16 pair, which no encoding can write."""
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FENCED = re.compile(r"```(?:[\w+-]*[ \t]*\n)?(.*?)(?:```|\Z)", re.DOTALL)
 _SENTENCE_END = re.compile(

@@ -3,14 +3,12 @@
 import datetime
 import json
 import math
-import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from ape.core.text import SURROGATE
 from ape.data.limits import MAX_CELL_CHARS, MAX_NESTING
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class WrittenNumber(float):
@@ -36,7 +34,7 @@ def cell_text(value: object) -> str:
     text = value if isinstance(value, str) else _spell(plain(value))
     if len(text) > MAX_CELL_CHARS:
         raise ValueError(f"a cell is longer than the limit of {MAX_CELL_CHARS:,} characters")
-    if not text.isascii() and _SURROGATE.search(text):
+    if not text.isascii() and SURROGATE.search(text):
         raise ValueError("a cell holds half of a Unicode surrogate pair")
     return text.replace("\r\n", "\n").strip()
 

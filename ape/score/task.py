@@ -43,3 +43,8 @@ class Task:
 def estimate_call(backend: Backend, prompt: PromptText, output_tokens: int) -> Usage:
     input_tokens = backend.count_tokens(prompt)
     return Usage(1, input_tokens, output_tokens, backend.cost_usd(input_tokens, output_tokens))
+
+
+def without_ask_for_answer(template: str) -> str:
+    """The template for a reply that reasons first, which must not be told to answer at once."""
+    return template.removesuffix(f"\n\n{ASK_FOR_ANSWER}")

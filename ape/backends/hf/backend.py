@@ -21,13 +21,13 @@ from ape.backends.hf.padded import PaddedEngine
 from ape.core.errors import InputError
 from ape.core.replies import Failure, Generation, Likelihood
 from ape.core.requests import GenerateRequest, InfillRequest, PromptText, ScoreRequest
+from ape.core.text import SURROGATE
 
 RequestT = TypeVar("RequestT")
 
 _GAP_TOKEN = "<extra_id_0>"
 _FORGOT_HOW_TO_INFILL = re.compile(r"flan|lm-adapt|\bm?t0|instruct", re.IGNORECASE)
 """Later training leaves these models their sentinel tokens, but they no longer use them."""
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _CHUNK = 256
 """Requests tokenised at once: enough for every core, and little memory however many there are."""
 _MOST_CHARACTERS_A_TOKEN = 64
@@ -176,7 +176,7 @@ class HFBackend(Backend):
         return tuple(self._checkpoint.end_tokens | self._codec.line_breaks)
 
     def _draft(self, request: GenerateRequest, text: str) -> list[int]:
-        if not request.draft or _SURROGATE.search(request.draft):
+        if not request.draft or SURROGATE.search(request.draft):
             return []
         draft = self._as_reply(request.prompt, request.draft)
         if self._has_encoder:
@@ -198,7 +198,7 @@ class HFBackend(Backend):
 
     def _check_texts(self, texts: Sequence[str]) -> None:
         """Spare the tokenizer what is not text, or is far too long by its characters alone."""
-        if any(not text.isascii() and _SURROGATE.search(text) for text in texts):
+        if any(not text.isascii() and SURROGATE.search(text) for text in texts):
             raise InputError("A prompt holds half of a surrogate pair. Repair the text's encoding.")
         longest = max(map(len, texts), default=0)
         if self.context_tokens and longest > self.context_tokens * _MOST_CHARACTERS_A_TOKEN:

@@ -16,7 +16,7 @@ from ape.core.templates import fill, slots
 from ape.score.cells import Job
 from ape.score.execution import ExecutionScorer
 from ape.score.strategies.options import StrategyOptions
-from ape.score.task import ASK_FOR_ANSWER, Task, estimate_call
+from ape.score.task import Task, estimate_call, without_ask_for_answer
 
 DEFAULT_TEMPERATURE = 0.7
 
@@ -120,7 +120,7 @@ class Sampler:
         trigger = fill(self._options.trigger, {"instruction": prompt.instruction})
         if slots(self._options.trigger):
             prompt = replace(prompt, instruction="")
-        layout = replace(layout, template=layout.template.removesuffix(f"\n\n{ASK_FOR_ANSWER}"))
+        layout = replace(layout, template=without_ask_for_answer(layout.template))
         if self._can_begin_reply or not layout.chat:
             layout = replace(layout, reply_start=reasoning_start(layout, trigger))
             return replace(prompt, layout=layout).for_example(example)
