@@ -1,0 +1,1 @@
+"""The parts shared by the benchmarks of search quality: peers, racing and ablation."""

@@ -1,0 +1,100 @@
+"""One task at one seed: the examples, layout, stops and metric that every side is given."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import ape
+from ape.api.result import SearchResult
+from ape.api.task import prepare_task, with_labels
+from ape.backends.base import Backend
+from ape.config.loading import merge
+from ape.config.search import SearchConfig
+from ape.core.errors import RunError
+from ape.core.examples import Example
+from ape.core.prompts import Prompt
+from ape.core.replies import Failure
+from ape.core.seeds import derive_rng
+from ape.data.profile import profile_answers
+from ape.data.splits import SplitOptions, split_examples
+from ape.score.cells import Cell, Job
+from ape.score.execution import ExecutionScorer
+from ape.suites.task import sample
+from benchmarks.search.bench import Bench
+from benchmarks.search.tasks import load_task
+
+TRAIN, SELECTION, TEST = 100, 50, 100
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The prompt that a side would return once it has spent this much."""
+
+    tokens: int
+    prompt: Prompt
+
+
+class Arena:
+    def __init__(self, bench: Bench, name: str, seed: int) -> None:
+        self.bench, self.name, self.seed = bench, name, seed
+        self.suite = suite = load_task(name)
+        # APE always ends with a test of its own, which here gets the fewest examples it accepts.
+        *self._train, first, second = sample(suite.train, TRAIN + 2, name, seed)
+        self._own_test = [first, second]
+        self.profile = profile = profile_answers([*self._train, *self._own_test])
+        splits = split_examples(
+            self._train,
+            self._own_test,
+            SplitOptions(max_selection=SELECTION),
+            derive_rng(seed),
+            stratify=bool(profile.labels),
+        ).transformed(lambda part: with_labels(part, profile))
+        self.pool, self.selection = splits.pool, splits.selection
+        self.test = with_labels(sample(suite.test, TEST, name), profile)
+        config = SearchConfig(seed=seed)
+        self.task = prepare_task(
+            config, self.pool, bench.run, bench.target, metric=suite.metric, profile=profile
+        )
+
+    def prompt(self, instruction: str, demos: Sequence[Example] = ()) -> Prompt:
+        return Prompt(instruction, tuple(demos), self.task.layout)
+
+    def cells(
+        self, jobs: Sequence[Job], *, full: bool = False, backend: Backend | None = None
+    ) -> list[Cell]:
+        scorer = ExecutionScorer(replace(self.task, backend=backend or self.task.backend))
+        return answered(scorer.score(jobs, full=full, advance=lambda *_: None))
+
+    def held_out(self, prompt: Prompt) -> list[float]:
+        return [cell.score for cell in self.cells([(prompt, example) for example in self.test])]
+
+    def search(self, settings: Mapping[str, Any]) -> SearchResult:
+        """`ape.search` as a user calls it."""
+        with TemporaryDirectory() as folder:
+            result = ape.search(
+                self._train,
+                config=merge({"split": {"max_selection": SELECTION}}, settings),
+                test=self._own_test,
+                model=self.bench.target,
+                proposer=self.bench.proposer,
+                metric=self.suite.metric,
+                seed=self.seed,
+                out=folder,
+                cache=False,
+            )
+            raced = json.loads(Path(folder, "cells.json").read_text())["examples"]
+        shared = {example.input for example in self.selection}
+        if result.best.layout != self.task.layout or not {e["input"] for e in raced} <= shared:
+            raise RunError("APE searched with another layout or split than the peers are given.")
+        return result
+
+
+def answered(replies: Sequence[Any]) -> list[Any]:
+    """A failed request stops the benchmark, so that it is no side's zero."""
+    for reply in replies:
+        if isinstance(reply, Failure):
+            raise RunError(f"A request failed: {reply.reason} Run the command again to go on.")
+    return list(replies)

@@ -1,0 +1,86 @@
+"""Running each side of the comparison, and saving what it would return at each level of spend."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ape.core.examples import Example
+from ape.core.prompts import Prompt
+from benchmarks.search.arena import Arena, Checkpoint
+from benchmarks.search.lockstep import run_together
+from benchmarks.search.tasks import VAGUE_START
+
+STARTS = ("vague", "written")
+
+
+@dataclass(frozen=True)
+class Match:
+    arena: Arena
+    start: str
+    """vague says nothing of the task; written is one of its published human instructions."""
+    cap: int
+
+    @property
+    def prompt(self) -> str:
+        human = self.arena.suite.human
+        return VAGUE_START if self.start == "vague" else human[self.arena.seed % len(human)]
+
+    def name(self, side: str) -> str:
+        return f"{side}-{self.start}-{self.arena.name}-{self.arena.seed}-{self.cap}"
+
+    def save(self, side: str, checkpoints: Sequence[Checkpoint]) -> None:
+        records = [
+            (
+                point.tokens,
+                point.prompt.instruction,
+                [(d.input, d.output) for d in point.prompt.demos],
+            )
+            for point in checkpoints
+        ]
+        self.arena.bench.save(self.name(side), records)
+        print(f"Saved {self.name(side)}: {checkpoints[-1].tokens:,} tokens", flush=True)
+
+    def load(self, side: str) -> list[Checkpoint]:
+        return [
+            Checkpoint(tokens, self.arena.prompt(instruction, [Example(*demo) for demo in demos]))
+            for tokens, instruction, demos in self.arena.bench.load(self.name(side)) or ()
+        ]
+
+    def prompt_at(self, side: str, tokens: float) -> Prompt:
+        """What the side had at that spend. Before its first result, that is the starting prompt."""
+        reached = [point.prompt for point in self.load(side) if point.tokens <= tokens]
+        return reached[-1] if reached else self.arena.prompt(self.prompt)
+
+    def spent(self, side: str) -> int:
+        return self.load(side)[-1].tokens
+
+
+def run_peer(side: str, matches: Sequence[Match]) -> None:
+    waiting = {match.name(side): match for match in matches if not match.load(side)}
+    if not waiting:
+        return
+    if side == "gepa":
+        from benchmarks.search.gepa_side import run_gepa as run
+    else:
+        from benchmarks.search.capo_side import run_capo as run
+
+        logging.getLogger("promptolution.utils.token_counter").setLevel(logging.ERROR)
+    searches = {name: partial(run, m.arena, m.prompt, m.cap) for name, m in waiting.items()}
+    for name, checkpoints in run_together(matches[0].arena.bench, searches):
+        waiting[name].save(side, checkpoints)
+
+
+def run_ape(side: str, match: Match, tokens: int, settings: Mapping[str, Any]) -> None:
+    if match.load(side):
+        return
+    result = match.arena.search({"prompt": match.prompt, "budget": {"tokens": tokens}, **settings})
+    leaders = ((stage, result.candidates[stage.leader]) for stage in result.stages)
+    match.save(
+        side,
+        [
+            Checkpoint(stage.usage.tokens, match.arena.prompt(found.instruction, found.demos))
+            for stage, found in leaders
+        ],
+    )
