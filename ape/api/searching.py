@@ -105,6 +105,7 @@ def search(
             scorer=prepared.config.scorer,
             strategy=prepared.config.strategy.label,
             call={k: list(v) if k == "stop" else v for k, v in task.decoding.items()},
+            multiline=task.multiline,
             notes=tuple(prepared.notes),
         )
         run.write_json("cells.json", _cell_records(prepared.search))

@@ -88,4 +88,6 @@ class Findings:
     """How each question was answered. An export holds the prompt, not the strategy."""
     call: dict[str, float | int | list[str]]
     """The call settings that the prompt was evaluated with."""
+    multiline: bool = True
+    """Whether a whole reply was graded, or only the line that holds its answer."""
     notes: tuple[str, ...]

@@ -16,13 +16,13 @@ class Confusion:
     """By right label, then by given label; a last column counts the replies with no label."""
 
 
-def confusion_matrix(outcomes: Sequence[Outcome]) -> Confusion | None:
+def confusion_matrix(outcomes: Sequence[Outcome], multiline: bool) -> Confusion | None:
     """None unless every example draws its answer from one closed set."""
     choices = outcomes[0].example.choices if outcomes else ()
     if not choices or any(outcome.example.choices != choices for outcome in outcomes):
         return None
     texts = {text for o in outcomes for text in (o.output, *o.example.answers)}
-    label_of = {text: pick_choice(extract_answer(text), choices) for text in texts}
+    label_of = {text: pick_choice(extract_answer(text, multiline), choices) for text in texts}
     pairs: Counter[tuple[str | None, str | None]] = Counter()
     for outcome in outcomes:
         given = label_of[outcome.output]

@@ -55,7 +55,7 @@ def render_report(findings: Findings) -> str:
         cost=format_dollars(findings.usage.cost_usd),
         groups=_group_outcomes(findings.outcomes),
         most_examples=_MOST_EXAMPLES,
-        confusion=confusion_matrix(findings.outcomes),
+        confusion=confusion_matrix(findings.outcomes, findings.multiline),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
