@@ -17,7 +17,13 @@ from ape.score.strategies.options import StrategyOptions
 
 _PAPER = {
     "propose": {"candidates": 50, "list_labels": False},
-    "race": {"drop_clear_losers": False},
+    "race": {
+        "first_examples": 8,
+        "keep": 0.4,
+        "finalists": 3,
+        "drop_clear_losers": False,
+        "close_calls_first": False,
+    },
     "reflect": {"rounds": 0},
     "demos": {"max": 0},
 }

@@ -46,7 +46,7 @@ def missed(board: Board, prompt: Prompt, count: int, rng: random.Random) -> list
 
 def demo_counts(options: DemoOptions, pool: int) -> list[int]:
     most = min(options.max, pool)
-    sizes = cycle((most, max(most // 2, 1), most, max(most // 4, 1)))
+    sizes = cycle((max(most // 2, 1), most, max(most // 4, 1), most))
     return list(islice(sizes, options.candidates)) if most else []
 
 

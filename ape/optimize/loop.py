@@ -1,10 +1,11 @@
 """The search: propose, race, refine, race again."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import cycle, islice
 
 from ape.core.errors import RunError
-from ape.core.events import OnEvent
+from ape.core.events import Event, OnEvent
 from ape.core.prompts import Prompt
 from ape.core.replies import total_usage
 from ape.core.results import Candidate, Stage
@@ -13,9 +14,10 @@ from ape.optimize import challengers
 from ape.optimize.allowance import Allowance, OutOfBudget
 from ape.optimize.board import Board, Standing
 from ape.optimize.entrants import Entrants
-from ape.optimize.planning import fit_field
-from ape.optimize.problem import Method, Problem
+from ape.optimize.planning import challenge_cost, fit_field
+from ape.optimize.problem import DemoOptions, Method, Problem
 from ape.optimize.racing import race
+from ape.propose.asking import Ask
 from ape.propose.revision import Mistake, merge_ask, reflect_ask, resample_ask
 from ape.score.cells import Cell
 
@@ -25,7 +27,7 @@ class Search:
         self, problem: Problem, method: Method, allowance: Allowance, on_event: OnEvent
     ) -> None:
         self._problem, self._method = problem, method
-        self._allowance = allowance
+        self._allowance, self._on_event = allowance, on_event
         self.board = Board(problem.scorer, problem.splits.selection, allowance, on_event)
         self._entrants = Entrants(problem, allowance, on_event)
         self._leader: Prompt | None = None
@@ -35,14 +37,14 @@ class Search:
     def run(self) -> Prompt:
         """Find the best prompt, or the best so far when the budget runs out."""
         try:
-            self._race("Race", self._entrants.induce(self._method.candidates))
+            self._race("Race", [*self._entrants.induce(self._method.candidates), *self._few_shot()])
             for number in range(1, self._method.resample.rounds + 1):
                 self._resample(f"Resample {number}")
+            if not self._is_perfect():
+                self._add_demos()
             for number in range(1, self._method.reflect.rounds + 1):
                 if self._is_perfect() or not self._reflect(f"Reflect {number}"):
                     break
-            if not self._is_perfect():
-                self._add_demos()
         except OutOfBudget:
             self.exhausted = True
             if not self.board.heats:
@@ -90,6 +92,9 @@ class Search:
     def _reflect(self, name: str) -> bool:
         """Whether the round found a better prompt."""
         proposer, leader = self._problem.proposer, self._best
+        if not self._affordable([reflect_ask(proposer, leader.instruction, [])]):
+            self._skip(name)  # Before the mistakes are paid for.
+            return False
         other = challengers.complement(self.board, leader)
         kinds = []
         for turn, parent in enumerate((leader, leader, other or leader)):
@@ -99,8 +104,18 @@ class Search:
             kinds.append(merge_ask(leader.instruction, other.instruction))
         turns = islice(cycle(kinds), self._method.reflect.candidates)
         asks = [ask.sample(f"{name}/{sample}") for sample, ask in enumerate(turns)]
-        self._race(name, self._entrants.propose(name, asks))
+        if asks := self._affordable(asks):
+            self._race(name, self._entrants.propose(name, asks, leader.demos))
+        else:
+            self._skip(name)
         return self._best != leader
+
+    def _affordable(self, asks: list[Ask]) -> list[Ask]:
+        """A challenge that is cut short proves nothing, so only what can be raced is asked for."""
+        cost = partial(challenge_cost, self._problem, self._method.race, self._best)
+        while asks and self._allowance.is_capped and not self._allowance.affords(cost(asks)):
+            asks = asks[: int(0.9 * len(asks))]
+        return asks
 
     def _mistakes(self, prompt: Prompt, stream: str) -> list[Mistake]:
         """Some wrong answers, in full: the race may have cut them short, or never written them."""
@@ -119,20 +134,36 @@ class Search:
         full = cells | {example: cell for (_, example), cell in zip(jobs, rerun, strict=True)}
         return [(e, cell) for e, cell in full.items() if isinstance(cell, Cell) and cell.score < 1]
 
+    def _few_shot(self) -> list[Prompt]:
+        """The user's prompt with demos, which is what they could have tried without a search."""
+        own = self._problem.baseline
+        options = self._method.demos.model_copy(update={"candidates": 1})
+        return self._with_demos(own, options, "first demos") if own.instruction else []
+
     def _add_demos(self) -> None:
-        problem = self._problem
-        rng = derive_rng(problem.task.seed, "prompt demos")
-        drawn = challengers.with_demos(self._best, problem.splits.pool, self._method.demos, rng)
-        origin = f"{self._entrants.origins[self._best]}+demos"
-        self._race("Demos", self._entrants.enter((prompt, origin) for prompt in drawn))
+        plain = next((prompt for prompt in self.ranking() if not prompt.demos), None)
+        if plain:
+            self._race("Demos", self._with_demos(plain, self._method.demos, "prompt demos"))
+
+    def _with_demos(self, prompt: Prompt, options: DemoOptions, stream: str) -> list[Prompt]:
+        rng = derive_rng(self._problem.task.seed, stream)
+        drawn = challengers.with_demos(prompt, self._problem.splits.pool, options, rng)
+        origin = f"{self._entrants.origins[prompt]}+demos"
+        return self._entrants.enter((prompt, origin) for prompt in drawn)
 
     def _race(self, name: str, entrants: Sequence[Prompt]) -> None:
         if not entrants:
             return
-        options, leader = self._method.race, self._leader
+        problem, options, leader = self._problem, self._method.race, self._leader
         if self._allowance.is_capped:
-            entrants = fit_field(self._problem, options, self._allowance, entrants, leader)
-        self._leader = race(self.board, name, entrants, options, leader)
+            entrants = fit_field(problem, options, self._allowance, entrants, leader)
+        if entrants:
+            self._leader = race(self.board, name, entrants, options, leader, problem.baseline)
+        else:
+            self._skip(name)
+
+    def _skip(self, name: str) -> None:
+        self._on_event(Event("note", f"{name} is left out: the budget could not finish it."))
 
     def _describe(self, prompt: Prompt) -> Candidate:
         record = Standing(prompt, list(self.board.row(prompt).values()))

@@ -14,6 +14,7 @@ from ape.optimize.challengers import demo_counts
 from ape.optimize.problem import Method, Problem
 from ape.optimize.racing import RaceOptions, schedule
 from ape.optimize.verdict import FEWEST_EXAMPLES
+from ape.propose.asking import Ask
 from ape.propose.induction import induction_asks
 from ape.score.cells import Scorer
 
@@ -22,11 +23,9 @@ _SHRINK = 0.9
 _HEADROOM = 1.2
 """The plan is an average: a close race, or requests lost to a kill, cost more."""
 _PROBE_CALLS = 6
-_FEWEST_CANDIDATES, _FEWEST_SELECTION = 4, 12
+_FEWEST_CANDIDATES, _FEWEST_SELECTION, _FEWEST_FIRST = 4, 12, 3
 _USABLE_SHARE = 0.8
 """Of the proposals: the rest are duplicates, or go in cleaning."""
-_CHALLENGE_SHARE = 0.7
-"""Of a challenge's full schedule: most challengers drop out as clear losers."""
 
 
 @dataclass(frozen=True)
@@ -83,13 +82,14 @@ def fit_field(
 ) -> list[Prompt]:
     """The entrants whose race and test the budget covers, now that their lengths are known.
 
-    The longest leave first, and the user's prompt never does. Sets the allowance's reserve.
+    The longest leave first, and the user's prompt never does. A challenge that could not be
+    finished gets none. Sets the allowance's reserve.
     """
-    splits = problem.splits
+    splits, own = problem.splits, problem.baseline.instruction
     costs = {prompt: mean_cost(problem.scorer, prompt, splits.selection) for prompt in entrants}
-    by_cost = sorted(entrants, key=lambda p: (p != problem.baseline, costs[p].tokens))
-    size = len(by_cost)
-    while True:
+    by_cost = sorted(entrants, key=lambda p: (p.instruction != own, costs[p].tokens))
+    size, reserved = len(by_cost), allowance.reserved
+    while size:
         field = by_cost[:size]
         pair = _test_pair(problem, field[size // 2])
         allowance.reserved = pair * (len(splits.test) / _SAMPLE)
@@ -97,13 +97,24 @@ def fit_field(
         cost = total_usage(costs[prompt] for prompt in field) * (cells / size / _SAMPLE)
         if allowance.affords(cost):
             break
-        if size <= 2:
-            if leader is None:  # A short test is better than having no prompt to test.
-                allowance.reserved = pair * (min(FEWEST_EXAMPLES, len(splits.test)) / _SAMPLE)
+        if leader is None and size <= 2:  # A short test is better than having no prompt to test.
+            allowance.reserved = pair * (min(FEWEST_EXAMPLES, len(splits.test)) / _SAMPLE)
             break
-        size = max(int(size * _SHRINK), 2)
-    kept = set(field)
+        size = int(size * _SHRINK)
+    else:
+        allowance.reserved = reserved
+    kept = set(by_cost[:size])
     return [prompt for prompt in entrants if prompt in kept]
+
+
+def challenge_cost(
+    problem: Problem, options: RaceOptions, leader: Prompt, asks: Sequence[Ask]
+) -> Usage:
+    """Asking for challengers like the leader, and racing them."""
+    selection = problem.splits.selection
+    cells = _race_cells(math.ceil(_USABLE_SHARE * len(asks)), len(selection), options, True)
+    racing = mean_cost(problem.scorer, leader, selection) * (cells / _SAMPLE)
+    return racing + total_usage(map(problem.proposer.estimate, asks))
 
 
 def slack_for(problem: Problem) -> Usage:
@@ -115,9 +126,8 @@ def slack_for(problem: Problem) -> Usage:
     return Usage(_PROBE_CALLS, prompt, reply, task.backend.cost_usd(prompt, reply) or 0.0)
 
 
-def _race_cells(entrants: int, examples: int, options: RaceOptions, defended: bool) -> float:
-    share = _CHALLENGE_SHARE if defended and options.drop_clear_losers else 1
-    return share * sum(a * b for a, b in schedule(entrants, examples, options, defended))
+def _race_cells(entrants: int, examples: int, options: RaceOptions, defended: bool) -> int:
+    return sum(a * b for a, b in schedule(entrants, examples, options, defended))
 
 
 def _test_pair(problem: Problem, prompt: Prompt) -> Usage:
@@ -154,9 +164,12 @@ def _priced(problem: Problem, method: Method, prices: _Prices) -> Plan:
 
     sets = len(demo_counts(method.demos, len(splits.pool)))
     entrants = math.ceil(_USABLE_SHARE * method.candidates) + bool(problem.baseline.instruction)
+    # The user's prompt, alone and with demos, tends to outlast the others.
+    own = prices.cell + prices.demo_cell if sets else prices.cell
+    own = own if problem.baseline.instruction else NO_USAGE
     costs = {
         "propose": prices.proposal * (method.candidates / _SAMPLE),
-        "race": prices.cell * cells(entrants, False),
+        "race": prices.cell * cells(entrants, False) + own * (len(splits.selection) / 2 / _SAMPLE),
         "resample": rounds(method.resample.rounds, method.resample.candidates),
         # A second round of reflection happens only if the first finds something.
         "reflect": rounds(min(method.reflect.rounds, 1), method.reflect.candidates),
@@ -189,8 +202,11 @@ def _shrunk(problem: Problem, method: Method, scale: float) -> tuple[Problem, Me
         for name, options in (("resample", method.resample), ("reflect", method.reflect))
     }
     demos = {"candidates": fewer(method.demos.candidates, 1)} | ({"max": 0} if smallest else {})
+    # A wide field on a few examples beats a narrow one on many, so this shrinks fastest.
+    first = {"first_examples": fewer(method.race.first_examples, _FEWEST_FIRST, 1)}
     return replace(problem, splits=splits), replace(
         method,
+        race=method.race.model_copy(update=first),
         candidates=fewer(method.candidates, _FEWEST_CANDIDATES),
         demos=method.demos.model_copy(update=demos),
         **rounds,  # type: ignore[arg-type]

@@ -106,6 +106,21 @@ def test_demos_can_win_and_are_never_scored_on():
     assert not any(candidate.demos for candidate in off.candidates)
 
 
+def test_the_users_prompt_races_with_demos_from_the_first_stage():
+    result = ape.search(DATA, model="fake:", proposer=writes("Use capitals."), prompt="Do it.")
+    first = [result.candidates[at] for at, _ in result.stages[0].scores]
+    assert [(c.instruction, c.origin) for c in first if c.demos] == [("Do it.", "user+demos")]
+
+
+@pytest.mark.parametrize("tokens", range(14_000, 44_000, 6_000))
+def test_no_challenge_starts_that_the_budget_cannot_finish(tokens):
+    proposer = writes(*(f"Do the usual thing, take {n}." for n in range(500)))
+    result = ape.search(
+        DATA, model="fake:", proposer=proposer, prompt="Do it.", budget={"tokens": tokens}
+    )
+    assert result.status == "complete"
+
+
 def test_labels_reach_the_proposer_and_the_instruction():
     data = [(letter + word, letter) for (word, _), letter in zip(DATA, "xyz" * 20, strict=False)]
     proposer = writes("Give the first letter")
