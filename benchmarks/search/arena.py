@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -68,8 +69,8 @@ class Arena:
         scorer = ExecutionScorer(replace(self.task, backend=backend or self.task.backend))
         return answered(scorer.score(jobs, full=full, advance=lambda *_: None))
 
-    def held_out(self, prompt: Prompt) -> list[float]:
-        return [cell.score for cell in self.cells([(prompt, example) for example in self.test])]
+    def held_out(self, prompt: Prompt) -> float:
+        return fmean(cell.score for cell in self.cells([(prompt, e) for e in self.test]))
 
     def search(self, settings: Mapping[str, Any]) -> SearchResult:
         """`ape.search` as a user calls it."""

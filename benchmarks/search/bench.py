@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -35,7 +36,7 @@ class Bench:
     def once(self, name: str, work: Callable[[], object]) -> Any:
         if self.load(name) is None:
             self.save(name, work())
-            print(f"Saved {name}", flush=True)
+            print(f"Saved {name}", file=sys.stderr)
         return self.load(name)
 
 

@@ -8,14 +8,13 @@ from ape.core.seeds import derive_rng
 from ape.suites.task import sample
 from benchmarks.search.arena import TRAIN, Arena
 
-CANDIDATES, EXAMPLES = 50, 200
+CANDIDATES, EXAMPLES, FURTHER = 50, 200, 100
 
 
 def record_grid(arena: Arena) -> dict[str, object]:
     """Each row holds a score and the right answer's log-probability for every example."""
     settings = {
         "propose": {"candidates": 75},
-        "split": {"max_selection": 50},
         "race": {"first_examples": 2, "keep": 0.01, "finalists": 1},
         "reflect": {"rounds": 0},
         "demos": {"max": 0},
@@ -41,4 +40,4 @@ def further_scores(arena: Arena, instruction: str) -> Sequence[float]:
 
 def _unseen(arena: Arena) -> list[Example]:
     drawn = sample(arena.suite.train, None, arena.name, arena.seed)[TRAIN + 2 :]
-    return with_labels(drawn[: 2 * EXAMPLES], arena.profile)
+    return with_labels(drawn[: EXAMPLES + FURTHER], arena.profile)

@@ -1,13 +1,14 @@
 """Running each side of the comparison, and saving what it would return at each level of spend."""
 
 import logging
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from ape.api.result import SearchResult
 from ape.core.examples import Example
-from ape.core.prompts import Prompt
 from benchmarks.search.arena import Arena, Checkpoint
 from benchmarks.search.lockstep import run_together
 from benchmarks.search.tasks import VAGUE_START
@@ -40,7 +41,7 @@ class Match:
             for point in checkpoints
         ]
         self.arena.bench.save(self.name(side), records)
-        print(f"Saved {self.name(side)}: {checkpoints[-1].tokens:,} tokens", flush=True)
+        print(f"Saved {self.name(side)}: {checkpoints[-1].tokens:,} tokens", file=sys.stderr)
 
     def load(self, side: str) -> list[Checkpoint]:
         return [
@@ -48,10 +49,10 @@ class Match:
             for tokens, instruction, demos in self.arena.bench.load(self.name(side)) or ()
         ]
 
-    def prompt_at(self, side: str, tokens: float) -> Prompt:
+    def checkpoint(self, side: str, tokens: float) -> Checkpoint:
         """What the side had at that spend. Before its first result, that is the starting prompt."""
-        reached = [point.prompt for point in self.load(side) if point.tokens <= tokens]
-        return reached[-1] if reached else self.arena.prompt(self.prompt)
+        reached = [point for point in self.load(side) if point.tokens <= tokens]
+        return reached[-1] if reached else Checkpoint(0, self.arena.prompt(self.prompt))
 
     def spent(self, side: str) -> int:
         return self.load(side)[-1].tokens
@@ -76,11 +77,16 @@ def run_ape(side: str, match: Match, tokens: int, settings: Mapping[str, Any]) -
     if match.load(side):
         return
     result = match.arena.search({"prompt": match.prompt, "budget": {"tokens": tokens}, **settings})
-    leaders = ((stage, result.candidates[stage.leader]) for stage in result.stages)
-    match.save(
-        side,
-        [
-            Checkpoint(stage.usage.tokens, match.arena.prompt(found.instruction, found.demos))
-            for stage, found in leaders
-        ],
-    )
+    match.save(side, checkpoints(match.arena, result))
+
+
+def checkpoints(arena: Arena, result: SearchResult) -> list[Checkpoint]:
+    """The prompt that the search would have returned, had its budget ended after each stage."""
+    reached = []
+    for stage in result.stages:
+        # A challenger wins only on all the examples; in the first race, the leader so far stands.
+        if stage.name == "Race" or stage.examples == result.best.n:
+            leader = result.candidates[stage.scores[0][0]]
+        prompt = arena.prompt(leader.instruction, leader.demos)
+        reached.append(Checkpoint(stage.usage.tokens, prompt))
+    return reached

@@ -1,0 +1,72 @@
+"""What does each part of the search add? It is left out, and the others get its tokens.
+
+python -m benchmarks.ablation > benchmarks/results/ablation.md
+"""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from statistics import fmean
+from unittest.mock import patch
+
+from benchmarks.search.arena import Arena
+from benchmarks.search.bench import argument_parser, open_bench
+from benchmarks.search.sides import STARTS, Match, run_ape
+from benchmarks.search.tables import gain, points, table
+from benchmarks.search.tasks import ABLATION
+
+PARTS = {
+    "whole": {},
+    "demos": {"demos": {"max": 0}},
+    "early few-shot": {},
+    "reflection": {"reflect": {"rounds": 0}},
+    "merging": {},
+    "mixed meta-prompts": {"propose": {"templates": ["friend"]}},
+    "paired elimination": {"race": {"drop_clear_losers": False}},
+    "close calls first": {"race": {"close_calls_first": False}},
+}
+"""The settings that leave each part out."""
+WITHOUT_A_SETTING = {
+    "early few-shot": patch("ape.optimize.loop.Search._few_shot", return_value=[]),
+    "merging": patch("ape.optimize.challengers.complement", return_value=None),
+}
+
+
+def scores(matches: Sequence[Match], part: str, share: float = 1) -> list[float]:
+    return [m.arena.held_out(m.checkpoint(part, share * m.cap).prompt) for m in matches]
+
+
+def main() -> None:
+    parser = argument_parser(__doc__, ABLATION)
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--tokens", type=int, default=30_000)
+    args = parser.parse_args()
+    with open_bench("ablation", args) as bench:
+        arenas = [Arena(bench, task, seed) for task in args.tasks for seed in range(args.seeds)]
+        matches = [Match(arena, start, args.tokens) for arena in arenas for start in STARTS]
+        for part, settings in PARTS.items():
+            with WITHOUT_A_SETTING.get(part, nullcontext()):
+                for match in matches:
+                    run_ape(part, match, match.cap, settings)
+        by_task = [[m for m in matches if m.arena.name == task] for task in args.tasks]
+        rows = [
+            [
+                "nothing" if part == "whole" else part,
+                *(points(scores(group, part)) for group in (*by_task, matches)),
+                *(
+                    ""
+                    if part == "whole"
+                    else gain(*(scores(matches, p, s) for p in ("whole", part)))
+                    for s in (1, 0.5)
+                ),
+                f"{fmean(match.spent(part) for match in matches):,.0f}",
+            ]
+            for part in PARTS
+        ]
+    print(f"# Ablation on {args.model}, {args.proposer} proposing\n")
+    print(f"Held-out points, as means of {len(matches)} runs of up to {args.tokens:,} tokens.\n")
+    headings = ["left out", *args.tasks, "mean", "the part adds", "at half the tokens", "tokens"]
+    print(table(headings, rows), end="")
+
+
+if __name__ == "__main__":
+    main()
