@@ -24,15 +24,16 @@ def ranked(board: Board, leader: Prompt) -> list[Prompt]:
 
 
 def complement(board: Board, leader: Prompt) -> Prompt | None:
-    """The prompt that makes up most of what the leader misses, if any does."""
+    """The other instruction that makes up most of what the leader misses, if any does."""
     own = board.row(leader)
 
     def made_up(prompt: Prompt) -> float:
         shared = board.row(prompt).items()
         return sum(max(cell.score - own[at].score, 0) for at, cell in shared if at in own)
 
-    best = max(ranked(board, leader), key=made_up)
-    return best if made_up(best) > 0 else None
+    others = (p for p in ranked(board, leader) if p.instruction != leader.instruction)
+    best = max(others, key=made_up, default=None)
+    return best if best and made_up(best) > 0 else None
 
 
 def missed(board: Board, prompt: Prompt, count: int, rng: random.Random) -> list[int]:

@@ -72,7 +72,8 @@ class Entrants:
                 instruction = without_slots(proposal.instruction, task.variables)
                 if (key := duplicate_key(instruction)) and key not in self._seen:
                     self._seen.add(key)
-                    fresh.append((Prompt(instruction, demos, task.layout), proposal.origin))
+                    origin = f"{proposal.origin}+demos" if demos else proposal.origin
+                    fresh.append((Prompt(instruction, demos, task.layout), origin))
         progress.end(usable=len(fresh))
         if not fresh:
             self._on_event(Event("note", f"{name} gave no new usable instruction."))

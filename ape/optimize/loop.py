@@ -90,7 +90,7 @@ class Search:
         self._race(name, self._entrants.propose(name, asks))
 
     def _reflect(self, name: str) -> bool:
-        """Whether the round found a better prompt."""
+        """Whether the round found a better instruction to go with the leader's demos."""
         proposer, leader = self._problem.proposer, self._best
         if not self._affordable([reflect_ask(proposer, leader.instruction, [])]):
             self._skip(name)  # Before the mistakes are paid for.
@@ -104,9 +104,9 @@ class Search:
             kinds.append(merge_ask(leader.instruction, other.instruction))
         turns = islice(cycle(kinds), self._method.reflect.candidates)
         asks = [ask.sample(f"{name}/{sample}") for sample, ask in enumerate(turns)]
-        if asks := self._affordable(asks):
-            self._race(name, self._entrants.propose(name, asks, leader.demos))
-        else:
+        if affordable := self._affordable(asks):
+            self._race(name, self._entrants.propose(name, affordable, leader.demos))
+        elif asks:
             self._skip(name)
         return self._best != leader
 

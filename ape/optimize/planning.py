@@ -94,7 +94,12 @@ def fit_field(
         pair = _test_pair(problem, field[size // 2])
         allowance.reserved = pair * (len(splits.test) / _SAMPLE)
         cells = _race_cells(size, len(splits.selection), options, leader is not None)
-        cost = total_usage(costs[prompt] for prompt in field) * (cells / size / _SAMPLE)
+        mean = total_usage(costs[prompt] for prompt in field) * (1 / size)
+        # The dearest entrant may last to the end, and the user's prompt beside the finalists.
+        dearest = max((costs[prompt] for prompt in field), key=lambda usage: usage.tokens)
+        lasting = dearest + costs[problem.baseline] if problem.baseline in field else dearest
+        whole = len(splits.selection)
+        cost = mean * ((cells - whole) / _SAMPLE) + lasting * (whole / _SAMPLE)
         if allowance.affords(cost):
             break
         if leader is None and size <= 2:  # A short test is better than having no prompt to test.

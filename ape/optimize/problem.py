@@ -33,7 +33,7 @@ class ReflectOptions(Options):
 
 
 class DemoOptions(Options):
-    """Examples inside the prompt. The best instruction also races without any."""
+    """Examples inside the prompt. They stay only if they beat the best prompt without any."""
 
     max: int = Field(8, ge=0)
     """The most demos in a prompt; 0 turns them off."""
