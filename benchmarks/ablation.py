@@ -19,20 +19,21 @@ PARTS = {
     "demos": {"demos": {"max": 0}},
     "early few-shot": {},
     "reflection": {"reflect": {"rounds": 0}},
-    "merging": {},
+    "second parent and merging": {},
     "mixed meta-prompts": {"propose": {"templates": ["friend"]}},
     "paired elimination": {"race": {"drop_clear_losers": False}},
     "close calls first": {"race": {"close_calls_first": False}},
+    "log-probabilities": {},
 }
 """The settings that leave each part out."""
 WITHOUT_A_SETTING = {
     "early few-shot": patch("ape.optimize.loop.Search._few_shot", return_value=[]),
-    "merging": patch("ape.optimize.challengers.complement", return_value=None),
+    "second parent and merging": patch("ape.optimize.challengers.complement", return_value=None),
 }
 
 
 def scores(matches: Sequence[Match], part: str, share: float = 1) -> list[float]:
-    return [m.arena.held_out(m.checkpoint(part, share * m.cap).prompt) for m in matches]
+    return [match.score(part, share * match.cap) for match in matches]
 
 
 def main() -> None:
@@ -46,7 +47,7 @@ def main() -> None:
         for part, settings in PARTS.items():
             with WITHOUT_A_SETTING.get(part, nullcontext()):
                 for match in matches:
-                    run_ape(part, match, match.cap, settings)
+                    run_ape(part, match, match.cap, settings, logprobs=part != "log-probabilities")
         by_task = [[m for m in matches if m.arena.name == task] for task in args.tasks]
         rows = [
             [

@@ -16,18 +16,25 @@ from ape.suites.aggregate import tally
 from ape.suites.task import sample
 from benchmarks.search.arena import TEST, Arena
 from benchmarks.search.bench import argument_parser, open_bench
-from benchmarks.search.sides import STARTS, Match, run_ape, run_peer
+from benchmarks.search.sides import PEERS, STARTS, Match, run_ape, run_peer
 from benchmarks.search.tables import gain, points, table
 from benchmarks.search.tasks import JUDGING
 
 SIDES = {
     "gepa": "GEPA",
     "instruction": "APE, no demos",
+    "instruction-blind": "APE, no demos or log-probabilities",
     "capo": "CAPO",
     "default": "APE",
+    "default-blind": "APE, no log-probabilities",
     "paper": "APE, paper preset",
 }
-RIVALS = {"instruction": "gepa", "default": "capo"}
+RIVALS = {
+    "instruction": "gepa",
+    "instruction-blind": "gepa",
+    "default": "capo",
+    "default-blind": "capo",
+}
 SETTINGS = {"instruction": {"demos": {"max": 0}}, "default": {}, "paper": {"preset": "paper"}}
 TITLES = {"vague": "From a vague prompt", "written": "From a human-written prompt"}
 
@@ -38,7 +45,7 @@ def allowed(match: Match, side: str) -> int:
 
 
 def scores(matches: Sequence[Match], side: str, share: float = 1) -> list[float]:
-    return [m.arena.held_out(m.checkpoint(side, share * allowed(m, side)).prompt) for m in matches]
+    return [match.score(side, share * allowed(match, side)) for match in matches]
 
 
 def unsearched(matches: Sequence[Match], demos: int) -> list[float]:
@@ -88,6 +95,7 @@ def chart(matches: Sequence[Match], title: str) -> str:
             ],
         )
         for side, name in SIDES.items()
+        if side in (*PEERS, *SETTINGS)
     ]
     return line_chart(series, Axes(title=title, x="tokens spent, at most", y="held-out score"))
 
@@ -102,16 +110,18 @@ def main() -> None:
     with open_bench("peers", args) as bench:
         arenas = [Arena(bench, task, seed) for task in args.tasks for seed in range(args.seeds)]
         matches = [Match(arena, start, args.tokens) for arena in arenas for start in args.starts]
-        for peer in RIVALS.values():
+        for peer in PEERS:
             run_peer(peer, matches)
         for match in matches:
-            for side, settings in SETTINGS.items():
-                run_ape(side, match, allowed(match, side), settings)
+            for side in (*RIVALS, "paper"):
+                method, _, blind = side.partition("-")
+                run_ape(side, match, allowed(match, side), SETTINGS[method], logprobs=not blind)
 
         args.out.mkdir(parents=True, exist_ok=True)
         parts = [
             f"# APE, GEPA and CAPO on {args.model}, {args.proposer} proposing\n",
-            f"Scores on {TEST} held-out examples, in points, as means of {args.seeds} seeds.\n",
+            f"Scores on {TEST} held-out examples, in points, as means of {args.seeds} seeds. "
+            "The method and its limits are in [the manual](../../docs/comparison.md).\n",
         ]
         for start in args.starts:
             group, title = [match for match in matches if match.start == start], TITLES[start]

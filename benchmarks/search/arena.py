@@ -12,6 +12,7 @@ import ape
 from ape.api.result import SearchResult
 from ape.api.task import prepare_task, with_labels
 from ape.backends.base import Backend
+from ape.backends.wrapper import Wrapper
 from ape.config.loading import merge
 from ape.config.search import SearchConfig
 from ape.core.errors import RunError
@@ -36,6 +37,14 @@ class Checkpoint:
 
     tokens: int
     prompt: Prompt
+
+
+class _WithoutLogprobs(Wrapper):
+    """A local model tells the right answer's probability at no charge. An API does not."""
+
+    def _run(self, call: Any, requests: Any, deliver: Any) -> None:
+        for at, reply in enumerate(answered(call(requests))):
+            deliver(at, replace(reply, draft_logprob=None))
 
 
 class Arena:
@@ -72,14 +81,15 @@ class Arena:
     def held_out(self, prompt: Prompt) -> float:
         return fmean(cell.score for cell in self.cells([(prompt, e) for e in self.test]))
 
-    def search(self, settings: Mapping[str, Any]) -> SearchResult:
+    def search(self, settings: Mapping[str, Any], *, logprobs: bool = True) -> SearchResult:
         """`ape.search` as a user calls it."""
+        target = self.bench.target
         with TemporaryDirectory() as folder:
             result = ape.search(
                 self._train,
                 config=merge({"split": {"max_selection": SELECTION}}, settings),
                 test=self._own_test,
-                model=self.bench.target,
+                model=target if logprobs else _WithoutLogprobs(target),
                 proposer=self.bench.proposer,
                 metric=self.suite.metric,
                 seed=self.seed,

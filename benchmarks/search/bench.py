@@ -15,6 +15,9 @@ from ape.config.common import RunConfig
 from ape.core.seeds import derive_seed
 from ape.suites.trial import SharedModel
 
+_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+_PROPOSER = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -42,8 +45,8 @@ class Bench:
 
 def argument_parser(description: str | None, tasks: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--proposer", default="hf:HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    parser.add_argument("--model", default=_MODEL)
+    parser.add_argument("--proposer", help=f"by default the model, or for {_MODEL} the 1.7B")
     parser.add_argument("--tasks", nargs="+", default=tasks)
     parser.add_argument("--budget-usd", type=float, help="cap on all runs together")
     parser.add_argument("--work", type=Path, default=Path("ape-runs/benchmarks"))
@@ -53,6 +56,7 @@ def argument_parser(description: str | None, tasks: Sequence[str]) -> argparse.A
 @contextmanager
 def open_bench(kind: str, args: argparse.Namespace) -> Iterator[Bench]:
     """Replies come from the shared cache, so a run that was cut short resumes at no cost."""
+    args.proposer = args.proposer or (_PROPOSER if args.model == _MODEL else args.model)
     config = RunConfig.model_validate({"budget": {"usd": args.budget_usd}})
     inputs = {name: str(value) for name, value in vars(args).items() if name != "budget_usd"}
     with open_run(kind, config, inputs) as run:

@@ -1,4 +1,4 @@
-"""CAPO (promptolution) at its default settings, on the shared layout and metric."""
+"""CAPO (promptolution) with its default operators and test, on the shared layout and metric."""
 
 import random
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ from ape.core.prompts import Prompt
 from ape.score.answers import extract_answer
 from benchmarks.search.arena import Arena, Checkpoint
 from benchmarks.search.lockstep import Account
+from benchmarks.search.tasks import VAGUE_START
 
 POPULATION, BLOCK = 4, 10
 """With its usual 10 prompts and blocks of 30, CAPO's first block alone would pass the cap."""
@@ -81,7 +82,10 @@ def run_capo(arena: Arena, start: str, cap: int, account: Account) -> list[Check
     predictor, proposer = _Predictor(arena, account), _Proposer(account)
     task = _Task(arena, predictor, start)
     # CAPO needs several first prompts, and its own operators never see an example.
-    induced = create_prompts_from_samples(task, proposer, n_prompts=POPULATION - 1)
+    about = None if start == VAGUE_START else start
+    induced = create_prompts_from_samples(
+        task, proposer, task_description=about, n_prompts=POPULATION - 1
+    )
     CAPO(
         predictor,
         task,

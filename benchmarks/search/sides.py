@@ -1,12 +1,15 @@
 """Running each side of the comparison, and saving what it would return at each level of spend."""
 
+import hashlib
 import logging
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+from ape import optimize, propose
 from ape.api.result import SearchResult
 from ape.core.examples import Example
 from benchmarks.search.arena import Arena, Checkpoint
@@ -14,6 +17,13 @@ from benchmarks.search.lockstep import run_together
 from benchmarks.search.tasks import VAGUE_START
 
 STARTS = ("vague", "written")
+PEERS = ("gepa", "capo")
+
+_SOURCES = sorted(
+    path for part in (optimize, propose) for path in Path(part.__file__).parent.glob("*.py")
+)
+_SEARCH_VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:8]
+"""A saved run of APE stands only until the search's code changes."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,8 @@ class Match:
         return VAGUE_START if self.start == "vague" else human[self.arena.seed % len(human)]
 
     def name(self, side: str) -> str:
-        return f"{side}-{self.start}-{self.arena.name}-{self.arena.seed}-{self.cap}"
+        run = f"{side}-{self.start}-{self.arena.name}-{self.arena.seed}-{self.cap}"
+        return run if side in PEERS else f"{run}-{_SEARCH_VERSION}"
 
     def save(self, side: str, checkpoints: Sequence[Checkpoint]) -> None:
         records = [
@@ -54,6 +65,9 @@ class Match:
         reached = [point for point in self.load(side) if point.tokens <= tokens]
         return reached[-1] if reached else Checkpoint(0, self.arena.prompt(self.prompt))
 
+    def score(self, side: str, tokens: float) -> float:
+        return self.arena.held_out(self.checkpoint(side, tokens).prompt)
+
     def spent(self, side: str) -> int:
         return self.load(side)[-1].tokens
 
@@ -73,10 +87,13 @@ def run_peer(side: str, matches: Sequence[Match]) -> None:
         waiting[name].save(side, checkpoints)
 
 
-def run_ape(side: str, match: Match, tokens: int, settings: Mapping[str, Any]) -> None:
+def run_ape(
+    side: str, match: Match, tokens: int, settings: Mapping[str, Any], *, logprobs: bool = True
+) -> None:
     if match.load(side):
         return
-    result = match.arena.search({"prompt": match.prompt, "budget": {"tokens": tokens}, **settings})
+    settings = {"prompt": match.prompt, "budget": {"tokens": tokens}, **settings}
+    result = match.arena.search(settings, logprobs=logprobs)
     match.save(side, checkpoints(match.arena, result))
 
 
