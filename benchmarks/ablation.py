@@ -40,14 +40,18 @@ def main() -> None:
     parser = argument_parser(__doc__, ABLATION)
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--tokens", type=int, default=30_000)
+    parser.add_argument("--parts", nargs="+", choices=list(PARTS)[1:], default=list(PARTS)[1:])
     args = parser.parse_args()
+    parts = ["whole", *args.parts]
     with open_bench("ablation", args) as bench:
         arenas = [Arena(bench, task, seed) for task in args.tasks for seed in range(args.seeds)]
         matches = [Match(arena, start, args.tokens) for arena in arenas for start in STARTS]
-        for part, settings in PARTS.items():
+        for part in parts:
             with WITHOUT_A_SETTING.get(part, nullcontext()):
                 for match in matches:
-                    run_ape(part, match, match.cap, settings, logprobs=part != "log-probabilities")
+                    run_ape(
+                        part, match, match.cap, PARTS[part], logprobs=part != "log-probabilities"
+                    )
         by_task = [[m for m in matches if m.arena.name == task] for task in args.tasks]
         rows = [
             [
@@ -61,7 +65,7 @@ def main() -> None:
                 ),
                 f"{fmean(match.spent(part) for match in matches):,.0f}",
             ]
-            for part in PARTS
+            for part in parts
         ]
     print(f"# Ablation on {args.model}, {args.proposer} proposing\n")
     print(f"Held-out points, as means of {len(matches)} runs of up to {args.tokens:,} tokens.\n")
