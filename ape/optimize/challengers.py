@@ -24,14 +24,14 @@ def ranked(board: Board, leader: Prompt) -> list[Prompt]:
 
 
 def complement(board: Board, leader: Prompt) -> Prompt | None:
-    """The other instruction that makes up most of what the leader misses, if any does."""
+    """The prompt without demos that makes up most of what the leader misses, if any does."""
     own = board.row(leader)
 
     def made_up(prompt: Prompt) -> float:
         shared = board.row(prompt).items()
         return sum(max(cell.score - own[at].score, 0) for at, cell in shared if at in own)
 
-    others = (p for p in ranked(board, leader) if p.instruction != leader.instruction)
+    others = (p for p in ranked(board, leader) if not p.demos)
     best = max(others, key=made_up, default=None)
     return best if best and made_up(best) > 0 else None
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 from ape.core.errors import NoProposal
 from ape.core.events import Event, OnEvent, Progress
-from ape.core.examples import Example
 from ape.core.prompts import Prompt
 from ape.core.replies import Failure, total_usage
 from ape.optimize.allowance import Allowance
@@ -55,9 +54,7 @@ class Entrants:
             )
         return list(self.origins)
 
-    def propose(
-        self, name: str, asks: Sequence[Ask], demos: tuple[Example, ...] = ()
-    ) -> list[Prompt]:
+    def propose(self, name: str, asks: Sequence[Ask]) -> list[Prompt]:
         proposer, task = self._problem.proposer, self._problem.task
         asks = [ask for ask in asks if proposer.fits(ask)]
         self._allowance.require(total_usage(map(proposer.estimate, asks)))
@@ -72,8 +69,7 @@ class Entrants:
                 instruction = without_slots(proposal.instruction, task.variables)
                 if (key := duplicate_key(instruction)) and key not in self._seen:
                     self._seen.add(key)
-                    origin = f"{proposal.origin}+demos" if demos else proposal.origin
-                    fresh.append((Prompt(instruction, demos, task.layout), origin))
+                    fresh.append((Prompt(instruction, layout=task.layout), proposal.origin))
         progress.end(usable=len(fresh))
         if not fresh:
             self._on_event(Event("note", f"{name} gave no new usable instruction."))

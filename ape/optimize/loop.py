@@ -14,7 +14,7 @@ from ape.optimize import challengers
 from ape.optimize.allowance import Allowance, OutOfBudget
 from ape.optimize.board import Board, Standing
 from ape.optimize.entrants import Entrants
-from ape.optimize.planning import challenge_cost, fit_field
+from ape.optimize.planning import challenge_cost, demos_cost, fit_field
 from ape.optimize.problem import DemoOptions, Method, Problem
 from ape.optimize.racing import race
 from ape.propose.asking import Ask
@@ -40,11 +40,11 @@ class Search:
             self._race("Race", [*self._entrants.induce(self._method.candidates), *self._few_shot()])
             for number in range(1, self._method.resample.rounds + 1):
                 self._resample(f"Resample {number}")
-            if not self._is_perfect():
-                self._add_demos()
             for number in range(1, self._method.reflect.rounds + 1):
                 if self._is_perfect() or not self._reflect(f"Reflect {number}"):
                     break
+            if not self._is_perfect():
+                self._add_demos()
         except OutOfBudget:
             self.exhausted = True
             if not self.board.heats:
@@ -77,6 +77,11 @@ class Search:
         # An unfinished challenge proves nothing against the leader of a finished race.
         return self._leader or self.board.heats[-1].standings[0].prompt
 
+    @property
+    def _best_plain(self) -> Prompt:
+        """Instructions are refined without demos, beside which even nonsense can score well."""
+        return min(self.ranking(), key=lambda prompt: bool(prompt.demos))
+
     def _is_perfect(self) -> bool:
         return all(cell.score >= 1 for cell in self.board.row(self._best).values())
 
@@ -90,8 +95,8 @@ class Search:
         self._race(name, self._entrants.propose(name, asks))
 
     def _reflect(self, name: str) -> bool:
-        """Whether the round found a better instruction to go with the leader's demos."""
-        proposer, leader = self._problem.proposer, self._best
+        """Whether the round found a better prompt."""
+        proposer, before, leader = self._problem.proposer, self._best, self._best_plain
         if not self._affordable([reflect_ask(proposer, leader.instruction, [])]):
             self._skip(name)  # Before the mistakes are paid for.
             return False
@@ -105,15 +110,18 @@ class Search:
         turns = islice(cycle(kinds), self._method.reflect.candidates)
         asks = [ask.sample(f"{name}/{sample}") for sample, ask in enumerate(turns)]
         if affordable := self._affordable(asks):
-            self._race(name, self._entrants.propose(name, affordable, leader.demos))
+            self._race(name, self._entrants.propose(name, affordable))
         elif asks:
             self._skip(name)
-        return self._best != leader
+        return self._best != before
 
     def _affordable(self, asks: list[Ask]) -> list[Ask]:
         """A challenge that is cut short proves nothing, so only what can be raced is asked for."""
-        cost = partial(challenge_cost, self._problem, self._method.race, self._best)
-        while asks and self._allowance.is_capped and not self._allowance.affords(cost(asks)):
+        if not self._allowance.is_capped:
+            return asks
+        cost = partial(challenge_cost, self._problem, self._method.race, self._best_plain)
+        later = demos_cost(self._problem, self._method)
+        while asks and not self._allowance.affords(cost(asks) + later):
             asks = asks[: int(0.9 * len(asks))]
         return asks
 
@@ -141,9 +149,7 @@ class Search:
         return self._with_demos(own, options, "first demos") if own.instruction else []
 
     def _add_demos(self) -> None:
-        plain = next((prompt for prompt in self.ranking() if not prompt.demos), None)
-        if plain:
-            self._race("Demos", self._with_demos(plain, self._method.demos, "prompt demos"))
+        self._race("Demos", self._with_demos(self._best_plain, self._method.demos, "prompt demos"))
 
     def _with_demos(self, prompt: Prompt, options: DemoOptions, stream: str) -> list[Prompt]:
         rng = derive_rng(self._problem.task.seed, stream)

@@ -122,6 +122,10 @@ def challenge_cost(
     return racing + total_usage(map(problem.proposer.estimate, asks))
 
 
+def demos_cost(problem: Problem, method: Method) -> Usage:
+    return _priced(problem, method, _prices(problem, method)).costs.get("demos", NO_USAGE)
+
+
 def slack_for(problem: Problem) -> Usage:
     """Room for a server's probes, and for the worst case that the last request must reserve."""
     task = problem.task

@@ -93,15 +93,18 @@ def test_reflection_sees_mistakes_and_its_proposal_can_win():
         return Generation("Write it backwards, exactly." if reflecting else "Go backwards.")
 
     result = ape.search(DATA, model="fake:", proposer=Spy(script))
-    assert (result.best.origin.removesuffix("+demos"), result.test.score) == ("reflect", 1)
-    assert result.best.origin.endswith("+demos") == bool(result.best.demos)
+    assert (result.best.origin, result.test.score) == ("reflect", 1)
 
 
-def test_an_instruction_is_not_merged_with_itself():
-    proposer = writes("Do the usual thing.")
-    assert ape.search(DATA, model="fake:", proposer=proposer).best.demos
-    assert any("got these examples wrong" in prompt for prompt in proposer.prompts)
-    assert not any("These two instructions" in prompt for prompt in proposer.prompts)
+def test_reflection_works_without_demos_even_when_they_lead():
+    def script(request):
+        reflecting = "got these examples wrong" in request.prompt[0].content
+        return Generation("Send twelve stools." if reflecting else "Use capitals.")
+
+    result = ape.search(DATA, model="fake:", proposer=Spy(script), prompt="Do it.")
+    raced = [stage for stage in result.stages if stage.name == "Race"][-1]
+    assert result.candidates[raced.scores[0][0]].origin == "user+demos"
+    assert [c.demos for c in result.candidates if "stools" in c.instruction] == [()]
 
 
 def test_demos_can_win_and_are_never_scored_on():
