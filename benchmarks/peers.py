@@ -1,6 +1,6 @@
 """APE against GEPA and CAPO: held-out score for the tokens spent.
 
-    pip install -e '.[peers]'
+    pip install -e ".[hf,peers]"
     python -m benchmarks.peers
 
 Every finished run is saved, and the same command goes on from there.
