@@ -1,13 +1,13 @@
 """The search: propose, race, refine, race again."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import cycle, islice
 
 from ape.core.errors import RunError
 from ape.core.events import Event, OnEvent
 from ape.core.prompts import Prompt
-from ape.core.replies import total_usage
+from ape.core.replies import Usage, total_usage
 from ape.core.results import Candidate, Stage
 from ape.core.seeds import derive_rng
 from ape.optimize import challengers
@@ -82,6 +82,10 @@ class Search:
         """Instructions are refined without demos, beside which even nonsense can score well."""
         return min(self.ranking(), key=lambda prompt: bool(prompt.demos))
 
+    @cached_property
+    def _demos_cost(self) -> Usage:
+        return demos_cost(self._problem, self._method)
+
     def _is_perfect(self) -> bool:
         return all(cell.score >= 1 for cell in self.board.row(self._best).values())
 
@@ -120,8 +124,7 @@ class Search:
         if not self._allowance.is_capped:
             return asks
         cost = partial(challenge_cost, self._problem, self._method.race, self._best_plain)
-        later = demos_cost(self._problem, self._method)
-        while asks and not self._allowance.affords(cost(asks) + later):
+        while asks and not self._allowance.affords(cost(asks) + self._demos_cost):
             asks = asks[: int(0.9 * len(asks))]
         return asks
 
