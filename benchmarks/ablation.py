@@ -8,10 +8,11 @@ from contextlib import nullcontext
 from statistics import fmean
 from unittest.mock import patch
 
+from benchmarks.markdown import table
 from benchmarks.search.arena import Arena
 from benchmarks.search.bench import argument_parser, open_bench
+from benchmarks.search.figures import gain, points
 from benchmarks.search.sides import STARTS, Match, run_ape
-from benchmarks.search.tables import gain, points, table
 from benchmarks.search.tasks import ABLATION
 
 PARTS = {
@@ -36,6 +37,18 @@ def scores(matches: Sequence[Match], part: str, share: float = 1) -> list[float]
     return [match.score(part, share * match.cap) for match in matches]
 
 
+def table_row(matches: Sequence[Match], tasks: Sequence[str], part: str) -> list[str]:
+    by_task = [[match for match in matches if match.arena.name == task] for task in tasks]
+    means = [points(scores(group, part)) for group in (*by_task, matches)]
+    tokens = f"{fmean(match.spent(part) for match in matches):,.0f}"
+    if part == "whole":
+        return ["nothing", *means, "", "", tokens]
+    gains = [
+        gain(scores(matches, "whole", share), scores(matches, part, share)) for share in (1, 0.5)
+    ]
+    return [part, *means, *gains, tokens]
+
+
 def main() -> None:
     parser = argument_parser(__doc__, ABLATION)
     parser.add_argument("--seeds", type=int, default=2)
@@ -52,25 +65,11 @@ def main() -> None:
                     run_ape(
                         part, match, match.cap, PARTS[part], logprobs=part != "log-probabilities"
                     )
-        by_task = [[m for m in matches if m.arena.name == task] for task in args.tasks]
-        rows = [
-            [
-                "nothing" if part == "whole" else part,
-                *(points(scores(group, part)) for group in (*by_task, matches)),
-                *(
-                    ""
-                    if part == "whole"
-                    else gain(*(scores(matches, p, s) for p in ("whole", part)))
-                    for s in (1, 0.5)
-                ),
-                f"{fmean(match.spent(part) for match in matches):,.0f}",
-            ]
-            for part in parts
-        ]
+        rows = [table_row(matches, args.tasks, part) for part in parts]
     print(f"# Ablation on {args.model}, {args.proposer} proposing\n")
     print(f"Held-out points, as means of {len(matches)} runs of up to {args.tokens:,} tokens.\n")
     headings = ["left out", *args.tasks, "mean", "the part adds", "at half the tokens", "tokens"]
-    print(table(headings, rows), end="")
+    print(table(headings, rows))
 
 
 if __name__ == "__main__":

@@ -14,10 +14,11 @@ from statistics import fmean
 from ape.report.charts import Axes, Series, line_chart
 from ape.suites.aggregate import tally
 from ape.suites.task import sample
+from benchmarks.markdown import table
 from benchmarks.search.arena import TEST, Arena
 from benchmarks.search.bench import argument_parser, open_bench
+from benchmarks.search.figures import gain, points
 from benchmarks.search.sides import PEERS, STARTS, Match, run_ape, run_peer
-from benchmarks.search.tables import gain, points, table
 from benchmarks.search.tasks import JUDGING
 
 SIDES = {
@@ -65,7 +66,8 @@ def score_table(matches: Sequence[Match]) -> str:
         for name, demos in (("starting prompt", 0), ("with 5 random demos", 5))
     ]
     for side, name in SIDES.items():
-        for share, label in ((0.5, f"{name}, at half"), (1, name))[side not in RIVALS :]:
+        labels = {0.5: f"{name}, at half", 1: name} if side in RIVALS else {1: name}
+        for share, label in labels.items():
             tokens = fmean(m.checkpoint(side, share * allowed(m, side)).tokens for m in matches)
             figures = (points(scores(group, side, share)) for group in groups)
             rows.append([label, *figures, f"{tokens:,.0f}"])
@@ -127,7 +129,7 @@ def main() -> None:
             group, title = [match for match in matches if match.start == start], TITLES[start]
             (args.out / f"peers-{start}.svg").write_text(chart(group, title), "utf-8")
             picture = f"![Held-out score against tokens](peers-{start}.svg)\n"
-            parts += [f"## {title}\n", gain_table(group), score_table(group), picture]
+            parts += [f"## {title}\n", f"{gain_table(group)}\n", f"{score_table(group)}\n", picture]
     (args.out / "peers.md").write_text("\n".join(parts), "utf-8")
     print("\n".join(parts))
 

@@ -18,10 +18,11 @@ from ape.optimize.allowance import Allowance
 from ape.optimize.board import Board
 from ape.optimize.racing import RaceOptions, race
 from ape.score.cells import Cell
+from benchmarks.markdown import table
 from benchmarks.search.arena import Arena
 from benchmarks.search.bench import argument_parser, open_bench
+from benchmarks.search.figures import points
 from benchmarks.search.grids import FURTHER, further_scores, record_grid
-from benchmarks.search.tables import points, table
 from benchmarks.search.tasks import GRIDS
 
 RACES = {
@@ -90,12 +91,12 @@ def main() -> None:
         shares, losses, further = zip(*(races[name] for _, races in results.values()), strict=True)
         rows.append((name, f"{fmean(shares):.1%}", f"{100 * fmean(losses):.2f}", points(further)))
     print(table(["race", "cells", "points lost", f"score on {FURTHER} further examples"], rows))
-    print("By task: points lost, then the score on further examples.\n")
+    print("\nBy task: points lost, then the score on further examples.\n")
     by_task = [
         (task, size, *(f"{100 * loss:.2f}, {100 * more:.1f}" for _, loss, more in races.values()))
         for task, (size, races) in results.items()
     ]
-    print(table(["task", "candidates", "exhaustive", *RACES], by_task), end="")
+    print(table(["task", "candidates", "exhaustive", *RACES], by_task))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """The saved figures as Markdown: each target with its result, then the rows behind them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import geometric_mean
+
+from benchmarks.markdown import table
 
 SIZES = ("135M", "360M")
 GRID_WORKLOADS = ("zero-shot", "five-demos", "choice", "long")
@@ -11,11 +13,11 @@ Results = dict[str, dict]
 
 
 def tables(results: Results) -> str:
-    targets = _markdown(("measure", "target", "measured", "met"), _targets(results))
+    targets = table(("measure", "target", "measured", "met"), _targets(results))
     header = ("row", "requests", "ours, s", "peer, s", "speed-up", "tokens run, peer / ours")
     header += ("peer's batch", "share of matmul rate", "agreement")
     rows = (_row(name, figures) for name, figures in results.items() if "speedup" in figures)
-    return f"{targets}\n\n{_markdown(header, rows)}"
+    return f"{targets}\n\n{table(header, rows)}"
 
 
 def _row(name: str, figures: dict) -> list[str]:
@@ -129,7 +131,3 @@ def _precision(rows: list[dict]) -> tuple[str, None]:
         f"{rows[0]['verdicts_changed']:.1%} of verdicts differ, "
         f"and log-probabilities by {rows[0]['logprob_gap']:.2f} on average"
     ), None
-
-
-def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))

@@ -51,9 +51,13 @@ class Arena:
     def __init__(self, bench: Bench, name: str, seed: int) -> None:
         self.bench, self.name, self.seed = bench, name, seed
         self.suite = suite = load_task(name)
+        drawn = sample(suite.train, None, name, seed)
         # APE always ends with a test of its own, which here gets the fewest examples it accepts.
-        *self._train, first, second = sample(suite.train, TRAIN + 2, name, seed)
+        *self._train, first, second = drawn[: TRAIN + 2]
         self._own_test = [first, second]
+        self.spare = drawn[TRAIN + 2 :]
+        """Training examples that no side is given."""
+        self._held_out: dict[Prompt, float] = {}
         self.profile = profile = profile_answers([*self._train, *self._own_test])
         splits = split_examples(
             self._train,
@@ -79,7 +83,10 @@ class Arena:
         return answered(scorer.score(jobs, full=full, advance=lambda *_: None))
 
     def held_out(self, prompt: Prompt) -> float:
-        return fmean(cell.score for cell in self.cells([(prompt, e) for e in self.test]))
+        if prompt not in self._held_out:
+            cells = self.cells([(prompt, example) for example in self.test])
+            self._held_out[prompt] = fmean(cell.score for cell in cells)
+        return self._held_out[prompt]
 
     def search(self, settings: Mapping[str, Any], *, logprobs: bool = True) -> SearchResult:
         """`ape.search` as a user calls it."""

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from ape.api.task import with_labels
 from ape.core.examples import Example
 from ape.core.seeds import derive_rng
-from ape.suites.task import sample
-from benchmarks.search.arena import TRAIN, Arena
+from benchmarks.search.arena import Arena
 
 CANDIDATES, EXAMPLES, FURTHER = 50, 200, 100
 
@@ -39,5 +38,4 @@ def further_scores(arena: Arena, instruction: str) -> Sequence[float]:
 
 
 def _unseen(arena: Arena) -> list[Example]:
-    drawn = sample(arena.suite.train, None, arena.name, arena.seed)[TRAIN + 2 :]
-    return with_labels(drawn[: EXAMPLES + FURTHER], arena.profile)
+    return with_labels(arena.spare[: EXAMPLES + FURTHER], arena.profile)

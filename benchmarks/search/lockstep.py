@@ -17,7 +17,7 @@ from benchmarks.search.arena import Checkpoint, answered
 from benchmarks.search.bench import Bench
 
 PROPOSAL_TOKENS = 160
-"""For a begun reply. A small model that has not ended by then is repeating itself."""
+"""For a begun reply, to fit a CPU. It cuts off most of a small model's GEPA reflections."""
 FREE_PROPOSAL_TOKENS = 2000
 
 

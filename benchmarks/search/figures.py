@@ -1,15 +1,10 @@
-"""Markdown tables, and the interval of a mean over runs."""
+"""Means over runs, written in points."""
 
 import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 
 from scipy.stats import t
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines) + "\n"
 
 
 def points(scores: Iterable[float]) -> str:
