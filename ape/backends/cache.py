@@ -1,33 +1,20 @@
 """A backend that pays for each distinct request once."""
 
-import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import is_dataclass, replace
-from typing import Any, cast
+from dataclasses import replace
+from typing import cast
+
+from pydantic import TypeAdapter
 
 from ape.backends.base import Backend, OnResult, ReplyT
+from ape.backends.cache_keys import cache_key
 from ape.backends.store import ReplyStore
 from ape.backends.wrapper import Call, RequestT, Wrapper
-from ape.core.replies import Failure, Generation, Likelihood, Usage, field_values
+from ape.core.replies import Failure, Generation, Likelihood, field_values
 from ape.core.requests import Request, ScoreRequest
 
-
-def cache_key(identity: str | None, request: object) -> bytes:
-    """A hash of the model's identity and of every field of the request."""
-    return hashlib.sha256(_KEY_ENCODER.encode([identity, request]).encode()).digest()
-
-
-def _describe(value: Any) -> object:
-    if is_dataclass(value):
-        kind = type(value)
-        return [kind.__module__, kind.__qualname__, field_values(value)]
-    if isinstance(value, frozenset):
-        return sorted(value)
-    raise TypeError(f"A {type(value).__name__} cannot be part of a cache key.")
-
-
-_KEY_ENCODER = json.JSONEncoder(default=_describe, sort_keys=True)
+_GENERATION, _LIKELIHOOD = TypeAdapter(Generation), TypeAdapter(Likelihood)
 
 
 class CachedBackend(Wrapper):
@@ -54,12 +41,12 @@ class CachedBackend(Wrapper):
                 missing[position] = [position]
                 continue
             key = cache_key(self._identity, request)
-            stored = None if self._store is None else self._store.get(key)
+            stored = self._look_up(key, request)
             if stored is None:
                 missing.setdefault(key, []).append(position)
             else:
                 self.cached_calls += 1
-                deliver(position, cast(ReplyT, self._decode(request, stored)))
+                deliver(position, cast(ReplyT, stored))
         keys = list(missing)
 
         def keep(index: int, reply: ReplyT | Failure) -> None:
@@ -82,13 +69,18 @@ class CachedBackend(Wrapper):
             for index, reply in enumerate(replies):  # A user's backend need not call back.
                 keep(index, reply)
 
-    def _decode(self, request: Request, stored: str) -> Generation | Likelihood:
-        values = json.loads(stored)
-        usage = Usage(**values.pop("usage"))
-        if self._priced and not usage.cost_usd:  # The price may have been given since.
-            usage = replace(usage, cost_usd=self.cost_usd(usage.input_tokens, usage.output_tokens))
-        kind = Likelihood if isinstance(request, ScoreRequest) else Generation
-        return kind(**values, usage=usage)
+    def _look_up(self, key: bytes, request: Request) -> Generation | Likelihood | None:
+        if self._store is None:
+            return None
+        reply: Generation | Likelihood | None
+        if isinstance(request, ScoreRequest):
+            reply = self._store.get(key, _LIKELIHOOD)
+        else:
+            reply = self._store.get(key, _GENERATION)
+        if reply and self._priced and not reply.usage.cost_usd:  # The price may be newer.
+            cost = self.cost_usd(reply.usage.input_tokens, reply.usage.output_tokens)
+            return replace(reply, usage=replace(reply.usage, cost_usd=cost))
+        return reply
 
 
 def _is_fresh_sample(request: Request) -> bool:

@@ -1,20 +1,24 @@
 """The SQLite file that holds cached replies. Several processes can use it at once."""
 
+import json
 import os
 import sqlite3
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock
 from platformdirs import user_cache_path
+from pydantic import TypeAdapter
 
 from ape.core.errors import ApeError, InputError, RunError
 from ape.core.paths import user_path
 
 STORE_NAME = "replies-v1.sqlite"
 """The format's version is in the name, so that two versions of APE can share a folder."""
+
+ValueT = TypeVar("ValueT")
 
 
 def shared_store_path() -> Path:
@@ -43,9 +47,17 @@ class ReplyStore:
         except (OSError, sqlite3.Error) as error:
             raise self._unusable(InputError, error) from None
 
-    def get(self, key: bytes) -> str | None:
-        rows = self._execute("SELECT value FROM replies WHERE key = ?", (key,))
-        return rows[0][0] if rows else None
+    def get(self, key: bytes, kind: TypeAdapter[ValueT]) -> ValueT | None:
+        """The stored value. A damaged one is removed, so that it is asked for again."""
+        rows = self._execute("SELECT CAST(value AS BLOB) FROM replies WHERE key = ?", (key,))
+        try:
+            return kind.validate_python(json.loads(rows[0][0])) if rows else None
+        except (ValueError, RecursionError):
+            self.remove(key)
+            return None
+
+    def remove(self, key: bytes) -> None:
+        self._execute("DELETE FROM replies WHERE key = ?", (key,))
 
     def put(self, key: bytes, model: str, value: str) -> None:
         self._execute("INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", (key, model, value))

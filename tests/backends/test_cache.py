@@ -6,7 +6,8 @@ from dataclasses import dataclass, fields, replace
 import pytest
 
 from ape.backends.base import Backend
-from ape.backends.cache import CachedBackend, cache_key
+from ape.backends.cache import CachedBackend
+from ape.backends.cache_keys import cache_key
 from ape.backends.loading import load_backend
 from ape.backends.store import ReplyStore
 from ape.core.errors import InputError
@@ -158,3 +159,14 @@ def test_a_damaged_store_is_named(tmp_path):
     (tmp_path / "replies.sqlite").write_text("not a database " * 100)
     with pytest.raises(InputError, match="delete the file"):
         ReplyStore(tmp_path / "replies.sqlite")
+
+
+@pytest.mark.parametrize(
+    "damage", ['\'{"text": "cu\'', "'[]'", "'{\"text\": 1}'", "CAST(X'FF' AS TEXT)"]
+)
+def test_a_damaged_reply_is_asked_for_again_once(store, damage):
+    CachedBackend(Counting(), store).generate(ask("a", "b"))
+    store._execute(f"UPDATE replies SET value = {damage} WHERE rowid = 1")
+    backend = CachedBackend(Counting(), store)
+    assert backend.generate(ask("a", "b")) == backend.generate(ask("a", "b"))
+    assert backend.inner.calls == 1

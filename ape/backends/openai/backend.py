@@ -5,8 +5,10 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Self
 
+from pydantic import TypeAdapter
+
 from ape.backends.base import Backend, Feature, OnResult, ReplyT, cannot_score
-from ape.backends.cache import cache_key
+from ape.backends.cache_keys import cache_key
 from ape.backends.ledger import OVER_BUDGET
 from ape.backends.metering import RunServices
 from ape.backends.openai.dialect import Dialect
@@ -254,8 +256,8 @@ class OpenAIBackend(Backend):
             return feature == "score"  # Only a call could rule it out.
         if feature not in self._features:
             store, key = self._services.store, cache_key(self.identity(), feature)
-            known = store and store.get(key)
-            self._features[feature] = json.loads(known) if known else self._probe(feature, key)
+            known = store.get(key, TypeAdapter(bool)) if store else None
+            self._features[feature] = self._probe(feature, key) if known is None else known
         return self._features[feature]
 
     def _probe(self, feature: Feature, key: bytes) -> bool:
