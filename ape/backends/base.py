@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from ape.core.errors import InputError
 from ape.core.replies import Failure, Generation, Likelihood
@@ -14,6 +14,7 @@ from ape.core.requests import (
     Message,
     PromptText,
     ScoreRequest,
+    as_messages,
     as_text,
 )
 
@@ -71,6 +72,17 @@ class Backend(ABC):
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
         """The price of one call of this size, or None if it is not known."""
         return None
+
+    def describe(self, request: GenerateRequest) -> dict[str, Any]:
+        """The request as the body of an OpenAI-style call, less the model's name. Makes no call."""
+        plain = Decoding()
+        names = [field.name for field in fields(Decoding) if field.name != "optional"]
+        changed = {n: v for n in names if (v := getattr(request, n)) != getattr(plain, n)}
+        if request.stop:
+            changed["stop"] = list(request.stop)
+        raw = isinstance(request.prompt, str)
+        content = {"prompt": request.prompt} if raw else {"messages": as_messages(request.prompt)}
+        return {**content, "temperature": 0, "max_tokens": request.max_tokens, **changed}
 
     def _ask_for_gap(self, request: InfillRequest) -> GenerateRequest:
         lead_in = request.prefix.rstrip().rpartition("\n")[2]

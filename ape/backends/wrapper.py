@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ape.backends.base import Backend, Feature, OnResult, ReplyT
 from ape.core.replies import Failure, Generation, Likelihood
@@ -56,6 +56,9 @@ class Wrapper(Backend):
 
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
         return self.inner.cost_usd(input_tokens, output_tokens)
+
+    def describe(self, request: GenerateRequest) -> dict[str, Any]:
+        return self.inner.describe(request)
 
     def _collect(
         self,

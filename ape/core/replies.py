@@ -47,8 +47,9 @@ def total_usage(usages: Iterable[Usage]) -> Usage:
     return sum(usages, NO_USAGE)
 
 
-FinishReason = Literal["end", "stop", "length", "settled", "refusal"]
-"""The model ended its turn; a stop sequence; the token limit; the stop rule; it declined."""
+FinishReason = Literal["end", "stop", "length", "settled", "refusal", "thinking"]
+"""The model ended its turn; a stop sequence; the token limit; the stop rule; it declined; it
+reasoned through all the room for that, and never answered."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,13 +72,13 @@ class Likelihood:
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """A request that got no usable reply. It is never scored and never cached."""
+    """A request that got no usable reply. It is never cached."""
 
     reason: str
     over_budget: bool = False
     """The request was not sent, because a cap had no room for it."""
     prompt_at_fault: bool = False
-    """The server works, but not on this prompt: it is too long, say. Trying again is no use."""
+    """The server works, but not on this prompt: it is too long, say. That counts against it."""
 
     @property
     def text(self) -> NoReturn:

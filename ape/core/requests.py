@@ -12,6 +12,8 @@ class Message(NamedTuple):
     content: str
 
 
+SYSTEM_ROLES = ("system", "developer")
+
 PromptText = str | tuple[Message, ...]
 """Raw text, or a chat. A chat that ends with the assistant's message has its reply begun."""
 
@@ -29,10 +31,23 @@ def as_text(prompt: PromptText) -> str:
     return prompt if isinstance(prompt, str) else "\n".join(m.content for m in prompt)
 
 
+def as_chat(prompt: PromptText) -> tuple[Message, ...]:
+    """Raw text becomes one user message."""
+    return (Message("user", prompt),) if isinstance(prompt, str) else prompt
+
+
 def as_messages(prompt: PromptText) -> list[dict[str, str]]:
-    """The prompt in OpenAI's format; raw text becomes one user message."""
-    chat = (Message("user", prompt),) if isinstance(prompt, str) else prompt
-    return [{"role": m.role, "content": m.content} for m in chat]
+    """The prompt in OpenAI's format."""
+    return [{"role": m.role, "content": m.content} for m in as_chat(prompt)]
+
+
+def without_system_role(chat: tuple[Message, ...]) -> tuple[Message, ...]:
+    """For a model that has no such role: the system text goes before the first user message."""
+    system = [m.content for m in chat if m.role in SYSTEM_ROLES]
+    rest = [m for m in chat if m.role not in SYSTEM_ROLES]
+    if system and rest and rest[0].role == "user":
+        system.append(rest.pop(0).content)
+    return (Message("user", "\n\n".join(system)), *rest) if system else chat
 
 
 class StopRule(Protocol):

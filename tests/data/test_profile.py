@@ -23,7 +23,7 @@ def profile(answers):
         (["007", "012", "45"], "exact_match"),
         (["cold", "short", "slow"], "exact_match"),
         (['{"a": 1}', "[]"] * 5, "json"),
-        (["The parcel is on its way.", "We have refunded the order."], "f1"),
+        (["The payload is on its way.", "We have refunded the order."], "f1"),
         (["荷物は明日の午前中に届く予定です。", "ご注文の代金は返金いたしました。"], "f1"),
     ],
 )

@@ -33,6 +33,21 @@ _CHUNK = 256
 _MOST_CHARACTERS_A_TOKEN = 64
 
 
+class _TooLong(InputError):
+    """A prompt does not fit the context."""
+
+
+def _jobs_that_fit(
+    requests: Sequence[RequestT], make_jobs: Callable[[Sequence[RequestT]], list[Job]]
+) -> Sequence[Job | Failure]:
+    try:
+        return make_jobs(requests)
+    except _TooLong as error:
+        if len(requests) == 1:
+            return [Failure(str(error), prompt_at_fault=True)]
+        return [job for request in requests for job in _jobs_that_fit([request], make_jobs)]
+
+
 class HFBackend(Backend):
     """The weights load at the first request, so that a fully cached run never reads them."""
 
@@ -104,18 +119,20 @@ class HFBackend(Backend):
     ) -> list[Any]:
         with self._lock, quiet_transformers():
             chunks = (requests[at : at + _CHUNK] for at in range(0, len(requests), _CHUNK))
-            jobs = [job for chunk in chunks for job in make_jobs(chunk)]
+            jobs = [job for chunk in chunks for job in _jobs_that_fit(chunk, make_jobs)]
             report = on_result or (lambda index, reply: None)
             pending = {}
             for index, job in enumerate(jobs):
-                if job.reply is None:
+                if isinstance(job, Failure):
+                    report(index, job)
+                elif job.reply is None:
                     pending[job] = index
                 else:
                     report(index, job.reply)
             if pending:
                 for job in self.engine.run(list(pending)):
                     report(pending[job], job.reply)
-            return [job.reply for job in jobs]
+            return [job if isinstance(job, Failure) else job.reply for job in jobs]
 
     def _score_jobs(self, requests: Sequence[ScoreRequest]) -> list[Job]:
         prompts = [request.prompt for request in requests]
@@ -215,8 +232,8 @@ class HFBackend(Backend):
         if self.context_tokens and tokens > self.context_tokens:
             raise self._too_long(f"{tokens:,} tokens")
 
-    def _too_long(self, size: str) -> InputError:
-        return InputError(
+    def _too_long(self, size: str) -> _TooLong:
+        return _TooLong(
             f"A prompt and its reply need {size}, but the context of {self.name} holds "
             f"{self.context_tokens:,} tokens. Shorten the input, use fewer demos, or choose a "
             "model with a longer context."

@@ -9,11 +9,12 @@ from jinja2 import TemplateError
 from tokenizers import AddedToken, normalizers
 
 from ape.core.errors import InputError
-from ape.core.requests import Message, PromptText, as_messages, as_text
+from ape.core.requests import Message, PromptText, as_messages, as_text, without_system_role
 
 _BREAK = "\ufdd0"
 """A noncharacter. Inside a special token's spelling it spoils the match, and is then dropped."""
 _DRAFT_CONTEXT = 32
+_MARK = "A mark to look for."
 
 
 class Codec:
@@ -51,7 +52,10 @@ class Codec:
             if not self.has_template or len(chat) == begun:
                 texts[prompt] = as_text(chat)
             else:
-                chats[prompt] = (as_messages(chat[: len(chat) - begun]), chat[-1].content * begun)
+                turns = chat[: len(chat) - begun]
+                if not self._has_system_role:
+                    turns = without_system_role(turns)
+                chats[prompt] = (as_messages(turns), chat[-1].content * begun)
         heads = self._apply_template([turns for turns, _ in chats.values()]) if chats else []
         for (prompt, (_, reply)), head in zip(chats.items(), heads, strict=True):
             texts[prompt] = head + reply
@@ -105,6 +109,15 @@ class Codec:
         """The tokens whose text begins with a newline."""
         texts = self._core.decode_batch([[token] for token in range(self._core.get_vocab_size())])
         return frozenset(token for token, text in enumerate(texts) if text.startswith("\n"))
+
+    @cached_property
+    def _has_system_role(self) -> bool:
+        """Some templates reject a system message, and others drop it without a word."""
+        chat = (Message("system", _MARK), Message("user", "Hi"))
+        try:
+            return _MARK in self._apply_template([as_messages(chat)])[0]
+        except InputError:
+            return False
 
     def _tokenise_draft(self, context: str, draft: str) -> list[int]:
         before, whole = (self._core.encode(text).ids for text in (context, context + draft))

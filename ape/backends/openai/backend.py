@@ -3,7 +3,8 @@
 import json
 import threading
 from collections.abc import Callable, Sequence
-from typing import Self
+from dataclasses import replace
+from typing import Any, Self
 
 from pydantic import TypeAdapter
 
@@ -11,12 +12,18 @@ from ape.backends.base import Backend, Feature, OnResult, ReplyT, cannot_score
 from ape.backends.cache_keys import cache_key
 from ape.backends.ledger import OVER_BUDGET
 from ape.backends.metering import RunServices
-from ape.backends.openai.dialect import Dialect
+from ape.backends.openai.dialect import Dialect, Lessons
 from ape.backends.openai.dispatch import dispatch
 from ape.backends.openai.endpoint import Endpoint
 from ape.backends.openai.faults import Cause, Fault
 from ape.backends.openai.options import OpenAIOptions
-from ape.backends.openai.parcels import Parcel, begun_reply, echo_parcel, scored_texts, text_parcel
+from ape.backends.openai.payloads import (
+    Payload,
+    begun_reply,
+    echo_payload,
+    scored_texts,
+    text_payload,
+)
 from ape.backends.openai.prices import find_tariff
 from ape.backends.openai.probes import PROBES
 from ape.backends.openai.reading import read_generation, read_likelihood, shows_reasoning
@@ -32,7 +39,9 @@ from ape.core.requests import (
     PromptText,
     Request,
     ScoreRequest,
+    as_chat,
     as_text,
+    without_system_role,
 )
 
 _IDENTITY_OPTIONS = {
@@ -73,6 +82,11 @@ class OpenAIBackend(Backend):
         )
         self._features: dict[Feature, bool] = {}
         self._accepted_fields: set[str] = set()
+        # Else a run that is answered from the cache could not say what was really sent.
+        self._lessons_key, store = cache_key(self.identity(), "lessons"), self._services.store
+        if store and (lessons := store.get(self._lessons_key, TypeAdapter(Lessons))):
+            self._dialect.lessons = lessons
+        self._kept_lessons = self._dialect.snapshot()
 
     def metered(self, services: RunServices) -> Self:
         # The copy stays with this backend's server and key, whatever the environment says by now.
@@ -130,6 +144,11 @@ class OpenAIBackend(Backend):
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
         return self._tariff.cost(input_tokens, output_tokens) if self._tariff else None
 
+    def describe(self, request: GenerateRequest) -> dict[str, Any]:
+        return {
+            name: value for name, value in self._payload(request).body.items() if name != "model"
+        }
+
     def _run(
         self,
         answer: Callable[[RequestT, threading.Event], ReplyT | Failure],
@@ -149,6 +168,8 @@ class OpenAIBackend(Backend):
 
         def deliver(position: int, reply: ReplyT | Failure) -> None:
             replies[position] = reply
+            if not isinstance(reply, Failure):
+                self._keep_lessons()
             if on_result is not None:
                 on_result(position, reply)
             if not isinstance(reply, Failure):
@@ -156,7 +177,7 @@ class OpenAIBackend(Backend):
             self._pass_on_notes()
 
         order = self._sending_order(requests)
-        fields = self._parcel(requests[order[0]]).body.keys()
+        fields = self._payload(requests[order[0]]).body.keys()
         throttle = self._sender.throttle
         untried = not fields <= self._accepted_fields
         dispatch(order, work, deliver, lambda: throttle.limit, head_start=untried)
@@ -169,7 +190,7 @@ class OpenAIBackend(Backend):
         keeps paired requests together.
         """
         order = range(len(requests))
-        worst = total_usage(self._sender.worst_case(self._parcel(r)) for r in requests)
+        worst = total_usage(self._sender.worst_case(self._payload(r)) for r in requests)
         if not self._services.ledger.has_room(worst * 2):
             return order
         return sorted(order, key=lambda at: _sent_text(requests[at]))
@@ -178,32 +199,29 @@ class OpenAIBackend(Backend):
         self, request: GenerateRequest | InfillRequest, cancelled: threading.Event
     ) -> Generation | Failure:
         for _ in range(_MOST_ADAPTATIONS):
-            parcel = self._parcel(request)
+            payload = self._payload(request)
             try:
-                completion, usage = self._send(parcel, cancelled)
+                completion, usage = self._send(payload, cancelled)
             except Fault as fault:
                 if fault.cause is Cause.FILTERED:
                     return Generation("", "refusal", Usage(calls=1))
-                if fault.cause is Cause.REJECTED and self._dialect.adapt(fault, parcel, request):
+                if fault.cause is Cause.REJECTED and self._dialect.adapt(fault, payload, request):
                     continue
-                return self._give_up(fault, parcel, cancelled)
+                return self._give_up(fault, payload, cancelled)
             if failure := _truncated(completion, request):
                 return failure
             begun = begun_reply(request.prompt) if isinstance(request, GenerateRequest) else ""
             reply = read_generation(
-                completion, usage, request.stop, begun if parcel.is_chat else ""
+                completion, usage, request.stop, begun if payload.is_chat else ""
             )
             if reply.finish_reason == "refusal" or not shows_reasoning(completion):
                 return reply
             self._dialect.notice_reasoning()
             cut_short = reply.finish_reason == "length"
-            if (cut_short or not reply.text) and self._parcel(request) != parcel:
+            if (cut_short or not reply.text) and self._payload(request) != payload:
                 continue  # It was sent before the model was known to reason, with no room for it.
             if cut_short and not reply.text:
-                return Failure(
-                    f"reasoning used all {parcel.most_output:,} tokens and left no answer; raise "
-                    "model_options.reasoning_tokens or lower model_options.reasoning_effort"
-                )
+                return Generation("", "thinking", usage)
             return reply
         return Failure("the server rejected every form of the request")
 
@@ -211,39 +229,42 @@ class OpenAIBackend(Backend):
         context, continuation = scored_texts(request)
         if not continuation:
             return Likelihood(0.0, 0)
-        parcel = self._parcel(request)
+        payload = self._payload(request)
         try:
-            completion, usage = self._send(parcel, cancelled)
+            completion, usage = self._send(payload, cancelled)
         except Fault as fault:
-            return self._give_up(fault, parcel, cancelled)
+            return self._give_up(fault, payload, cancelled)
         return read_likelihood(completion, usage, context, continuation)
 
-    def _parcel(self, request: Request) -> Parcel:
+    def _payload(self, request: Request) -> Payload:
         if isinstance(request, ScoreRequest):
-            parcel = echo_parcel("".join(scored_texts(request)))
+            payload = echo_payload("".join(scored_texts(request)))
         else:
             chat = isinstance(request, GenerateRequest) and self._options.api == "chat"
-            parcel = text_parcel(request, self._dialect.fields(request, chat=chat), chat=chat)
-        return parcel.addressed(self._model, self._options.extra_body)
+            no_system = chat and not self._dialect.lessons.has_system_role
+            if no_system and isinstance(request, GenerateRequest):
+                request = replace(request, prompt=without_system_role(as_chat(request.prompt)))
+            payload = text_payload(request, self._dialect.fields(request, chat=chat), chat=chat)
+        return payload.addressed(self._model, self._options.extra_body)
 
-    def _send(self, parcel: Parcel, cancelled: threading.Event) -> tuple[Completion, Usage]:
-        answer = self._sender.send(parcel, cancelled)
-        self._accepted_fields.update(parcel.body)
-        effort = parcel.body.get("reasoning_effort")
-        if effort != self._options.reasoning_effort and parcel.is_chat:
+    def _send(self, payload: Payload, cancelled: threading.Event) -> tuple[Completion, Usage]:
+        answer = self._sender.send(payload, cancelled)
+        self._accepted_fields.update(payload.body)
+        effort = payload.body.get("reasoning_effort")
+        if effort != self._options.reasoning_effort and payload.is_chat:
             self._note(
                 f"{self.name} runs with reasoning_effort={effort}; deploy the prompt likewise, "
                 "or set model_options.reasoning_effort."
             )
         return answer
 
-    def _give_up(self, fault: Fault, parcel: Parcel, cancelled: threading.Event) -> Failure:
-        settings_work = parcel.body.keys() <= self._accepted_fields
+    def _give_up(self, fault: Fault, payload: Payload, cancelled: threading.Event) -> Failure:
+        settings_work = payload.body.keys() <= self._accepted_fields
         prompt_at_fault = fault.cause in (Cause.TOO_LONG, Cause.FILTERED) or (
             fault.cause is Cause.REJECTED and settings_work
         )
         if not prompt_at_fault:
-            self._sender.check_server(parcel, cancelled)
+            self._sender.check_server(payload, cancelled)
         return Failure(str(fault), prompt_at_fault=prompt_at_fault)
 
     def _has(self, feature: Feature) -> bool:
@@ -263,16 +284,23 @@ class OpenAIBackend(Backend):
     def _probe(self, feature: Feature, key: bytes) -> bool:
         """Try the feature once, since some servers take its fields and silently ignore them."""
         probe, cancelled = PROBES[feature], threading.Event()
-        parcel = probe.parcel.addressed(self._model, self._options.extra_body)
+        payload = probe.payload.addressed(self._model, self._options.extra_body)
         try:
-            works = probe.passed(self._send(parcel, cancelled)[0])
+            works = probe.passed(self._send(payload, cancelled)[0])
         except Fault as fault:
             if fault.passing:
-                self._sender.check_server(parcel, cancelled)
+                self._sender.check_server(payload, cancelled)
             works = False
         if self._services.store is not None:
             self._services.store.put(key, self.name, json.dumps(works))
         return works
+
+    def _keep_lessons(self) -> None:
+        store = self._services.store
+        if store and self._dialect.lessons != self._kept_lessons:
+            self._kept_lessons = self._dialect.snapshot()
+            store.remove(self._lessons_key)
+            store.put(self._lessons_key, self.name, self._kept_lessons.model_dump_json())
 
     def _note(self, text: str) -> None:
         self._notes.setdefault(text, False)

@@ -5,13 +5,20 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from pydantic import BaseModel
+
 from ape.backends.openai.faults import Fault
 from ape.backends.openai.options import OpenAIOptions
-from ape.backends.openai.parcels import Parcel
+from ape.backends.openai.payloads import Payload
 from ape.core.errors import InputError
-from ape.core.requests import Decoding
+from ape.core.requests import SYSTEM_ROLES, Decoding
 
 _REASONING_NAME = re.compile(r"(^|/)(o\d|gpt-([5-9]|[12]\d))(?!\d)")
+_NO_SYSTEM_ROLE = re.compile(
+    r"system role not supported|does not support '(system|developer)'"
+    r"|developer instruction is not enabled",
+    re.IGNORECASE,
+)
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _CONTENT = ("model", "messages", "prompt", "suffix")
 _NEUTRAL = {
@@ -27,6 +34,16 @@ _NEXT_EFFORT = {"none": "low", "low": None}
 _MOST_STOPS = 4
 
 
+class Lessons(BaseModel):
+    """What a model's replies and rejections have shown. It is kept with the cached replies."""
+
+    effort: str | None
+    effort_tried: bool
+    rejected: set[str]
+    seen_reasoning: bool = False
+    has_system_role: bool = True
+
+
 class Dialect:
     """Turns settings into a request's fields, and learns from what the server rejects."""
 
@@ -39,18 +56,21 @@ class Dialect:
         note: Callable[[str], None],
     ) -> None:
         self._name, self._options, self._note = name, options, note
-        self._effort = options.reasoning_effort
-        if self._effort is None and _REASONING_NAME.search(model):
-            self._effort = "none"
-        self._effort_tried = self._effort is not None
-        self._seen_reasoning = False
+        effort = options.reasoning_effort
+        if effort is None and _REASONING_NAME.search(model):
+            effort = "none"
         # Ollama ignores the new name and OpenAI rejects the old one, so others get both.
-        self._rejected: set[str] = {"max_tokens", "repeat_penalty"} if is_openai else set()
+        rejected = {"max_tokens", "repeat_penalty"} if is_openai else set()
+        self.lessons = Lessons(effort=effort, effort_tried=effort is not None, rejected=rejected)
         self._lock = threading.Lock()
 
     @property
     def reasons(self) -> bool:
-        return self._seen_reasoning or self._effort not in (None, "none")
+        return self.lessons.seen_reasoning or self.lessons.effort not in (None, "none")
+
+    def snapshot(self) -> Lessons:
+        with self._lock:
+            return self.lessons.model_copy(deep=True)
 
     def fields(self, settings: Decoding, *, chat: bool) -> dict[str, Any]:
         """The fields for `settings`. `n` is never among them: each sample is its own request."""
@@ -67,38 +87,45 @@ class Dialect:
         with self._lock:
             if settings.stop and not self.reasons:  # A stop could end the reasoning instead.
                 fields["stop"] = list(settings.stop[:_MOST_STOPS])
-            if chat and self._effort is not None:
-                fields["reasoning_effort"] = self._effort
+            if chat and self.lessons.effort is not None:
+                fields["reasoning_effort"] = self.lessons.effort
             limit = settings.max_tokens + (self._options.reasoning_tokens if self.reasons else 0)
             names = (
-                [n for n in _LIMIT_FIELDS if n not in self._rejected] if chat else ["max_tokens"]
+                [n for n in _LIMIT_FIELDS if n not in self.lessons.rejected]
+                if chat
+                else ["max_tokens"]
             )
-            for name in self._rejected:
+            for name in self.lessons.rejected:
                 if _may_drop(name, settings):
                     fields.pop(name, None)
         return fields | dict.fromkeys(names, limit)
 
-    def adapt(self, fault: Fault, parcel: Parcel, settings: Decoding) -> bool:
-        """Learn from the rejection of `parcel`. False if it blames none of its settings."""
-        sent = {name: value for name, value in parcel.body.items() if name not in _CONTENT}
+    def adapt(self, fault: Fault, payload: Payload, settings: Decoding) -> bool:
+        """Learn from the rejection of `payload`. False if it blames none of its settings."""
+        has_system = any(m["role"] in SYSTEM_ROLES for m in payload.body.get("messages", ()))
+        if has_system and _NO_SYSTEM_ROLE.search(str(fault)):
+            self.lessons.has_system_role = False
+            self._note(f"{self._name} has no system role, so that text goes before the input.")
+            return True
+        sent = {name: value for name, value in payload.body.items() if name not in _CONTENT}
         name = _blamed(fault, sent)
         if name is None:
             return False
         # A reasoning model takes these only with its reasoning off.
-        needs_no_effort = parcel.is_chat and name in ("temperature", "top_p")
+        needs_no_effort = payload.is_chat and name in ("temperature", "top_p")
         with self._lock:
             if name in _LIMIT_FIELDS and sent.keys() >= set(_LIMIT_FIELDS):
-                if self._rejected.isdisjoint(_LIMIT_FIELDS):
-                    self._rejected.add(name)
+                if self.lessons.rejected.isdisjoint(_LIMIT_FIELDS):
+                    self.lessons.rejected.add(name)
             elif name == "reasoning_effort" and self._options.reasoning_effort is None:
-                if sent[name] == self._effort:
-                    self._effort = _NEXT_EFFORT[sent[name]]
-            elif needs_no_effort and not self._effort_tried:
-                self._effort, self._effort_tried = "none", True
-            elif needs_no_effort and self._effort != sent.get("reasoning_effort"):
+                if sent[name] == self.lessons.effort:
+                    self.lessons.effort = _NEXT_EFFORT[sent[name]]
+            elif needs_no_effort and not self.lessons.effort_tried:
+                self.lessons.effort, self.lessons.effort_tried = "none", True
+            elif needs_no_effort and self.lessons.effort != sent.get("reasoning_effort"):
                 pass  # Another request has changed the effort since this one left.
             elif name not in self._options.extra_body and _may_drop(name, settings):
-                self._rejected.add(name)
+                self.lessons.rejected.add(name)
                 if name not in _DISPENSABLE:
                     self._note(f"{self._name} rejects {name}, so it samples by its own default.")
             else:
@@ -110,7 +137,7 @@ class Dialect:
 
     def notice_reasoning(self) -> None:
         """Record that the model reasons, so that later requests leave room for it."""
-        self._seen_reasoning = True
+        self.lessons.seen_reasoning = True
         self._note(
             f"{self._name} reasons before it answers, so each call may use up to "
             f"{self._options.reasoning_tokens:,} more tokens (model_options.reasoning_tokens)."

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ape.backends.base import Feature
-from ape.backends.openai.parcels import Parcel, echo_parcel, text_parcel
+from ape.backends.openai.payloads import Payload, echo_payload, text_payload
 from ape.backends.openai.reading import read_likelihood
 from ape.backends.openai.wire import Completion
 from ape.core.replies import NO_USAGE, Likelihood
@@ -18,7 +18,7 @@ _GAP = InfillRequest("List:", " red green blue" * 33 + " red")
 
 @dataclass(frozen=True)
 class Probe:
-    parcel: Parcel
+    payload: Payload
     passed: Callable[[Completion], bool]
 
 
@@ -35,8 +35,8 @@ def _read_the_suffix(completion: Completion) -> bool:
 
 
 PROBES: dict[Feature, Probe] = {
-    "score": Probe(echo_parcel(_CONTEXT + _REPEATED), _scored_the_repeat),
+    "score": Probe(echo_payload(_CONTEXT + _REPEATED), _scored_the_repeat),
     "native_infill": Probe(
-        text_parcel(_GAP, {"max_tokens": 1, "temperature": 0}, chat=False), _read_the_suffix
+        text_payload(_GAP, {"max_tokens": 1, "temperature": 0}, chat=False), _read_the_suffix
     ),
 }

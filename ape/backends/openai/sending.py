@@ -17,7 +17,7 @@ from ape.backends.openai.dispatch import Cancelled
 from ape.backends.openai.endpoint import Endpoint
 from ape.backends.openai.faults import Cause, Fault
 from ape.backends.openai.options import OpenAIOptions
-from ape.backends.openai.parcels import Parcel
+from ape.backends.openai.payloads import Payload
 from ape.backends.openai.prices import Tariff
 from ape.backends.openai.throttle import Patience, Throttle
 from ape.backends.openai.wire import Completion, TokenDetails
@@ -55,7 +55,7 @@ class Sender:
         self._checking = threading.Lock()
 
     def send(
-        self, parcel: Parcel, cancelled: threading.Event, attempts: int | None = None
+        self, payload: Payload, cancelled: threading.Event, attempts: int | None = None
     ) -> tuple[Completion, Usage]:
         """Raises `OverBudget`, the last `Fault`, or an `ApeError` if every request is doomed."""
         stalls = 0
@@ -63,7 +63,7 @@ class Sender:
         def attempt() -> tuple[Completion, Usage]:
             nonlocal stalls
             try:
-                return self._attempt(parcel, stalls, cancelled)
+                return self._attempt(payload, stalls, cancelled)
             except Fault as fault:
                 stalls += fault.cause is Cause.STALLED
                 self._raise_if_doomed(fault)
@@ -82,12 +82,12 @@ class Sender:
         )
         return retrying(attempt)
 
-    def worst_case(self, parcel: Parcel) -> Usage:
-        most = parcel.most_input + self._extra_input, parcel.most_output + self._extra_output
+    def worst_case(self, payload: Payload) -> Usage:
+        most = payload.most_input + self._extra_input, payload.most_output + self._extra_output
         return Usage(1, *most, self._tariff.most(*most) if self._tariff else None)
 
-    def check_server(self, parcel: Parcel, cancelled: threading.Event) -> None:
-        """After `parcel` failed for good, raise unless the server answers a trivial prompt.
+    def check_server(self, payload: Payload, cancelled: threading.Event) -> None:
+        """After `payload` failed for good, raise unless the server answers a trivial prompt.
 
         This tells one bad request, which is counted and left out, from an outage or a bad
         setting, which would otherwise turn a whole run into failed requests.
@@ -97,7 +97,7 @@ class Sender:
             if self._last_success > failed:
                 return
             try:
-                self.send(parcel.trivial(), cancelled, _CHECK_ATTEMPTS)
+                self.send(payload.trivial(), cancelled, _CHECK_ATTEMPTS)
             except OverBudget:
                 return
             except Fault as fault:
@@ -111,9 +111,9 @@ class Sender:
                 ) from None
 
     def _attempt(
-        self, parcel: Parcel, stalls: int, cancelled: threading.Event
+        self, payload: Payload, stalls: int, cancelled: threading.Event
     ) -> tuple[Completion, Usage]:
-        worst = self.worst_case(parcel)
+        worst = self.worst_case(payload)
         with self.throttle.slot():
             hold = self._ledger.reserve(worst)
             if hold is None:
@@ -123,11 +123,11 @@ class Sender:
                 if cancelled.is_set():
                     raise Cancelled
                 charge, started = worst, time.monotonic()
-                timeout = self._patience.timeout(parcel.most_output, stalls)
-                completion = self._endpoint.post(parcel.route, parcel.body, timeout)
-                charge = self._usage(completion, parcel, worst)
+                timeout = self._patience.timeout(payload.most_output, stalls)
+                completion = self._endpoint.post(payload.route, payload.body, timeout)
+                charge = self._usage(completion, payload, worst)
                 self._reached, self._last_success = True, time.monotonic()
-                self._patience.record(parcel.most_output, self._last_success - started)
+                self._patience.record(payload.most_output, self._last_success - started)
                 return completion, charge
             except Fault as fault:
                 if fault.cause is Cause.UNREACHABLE:
@@ -139,15 +139,15 @@ class Sender:
             finally:
                 self._ledger.settle(hold, charge, wasted=True)
 
-    def _usage(self, completion: Completion, parcel: Parcel, worst: Usage) -> Usage:
+    def _usage(self, completion: Completion, payload: Payload, worst: Usage) -> Usage:
         counts = completion.counts
         if counts.prompt_tokens is None or counts.completion_tokens is None:
             self._note(f"{self._name} reports no usage, so each call is charged its worst case.")
             return worst
         read, written = counts.prompt_tokens, counts.output_tokens
         if read > worst.input_tokens or written > worst.output_tokens:
-            self._extra_input = max(self._extra_input, 2 * (read - parcel.most_input))
-            self._extra_output = max(self._extra_output, 2 * (written - parcel.most_output))
+            self._extra_input = max(self._extra_input, 2 * (read - payload.most_input))
+            self._extra_output = max(self._extra_output, 2 * (written - payload.most_output))
             self._note(
                 f"{self._name} bills more tokens than its requests allow, so later ones reserve "
                 "more. Such a server can pass a cap on tokens or dollars by its excess."

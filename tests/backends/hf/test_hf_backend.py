@@ -91,13 +91,13 @@ def test_without_a_template_a_chat_is_plain_text(copy, backend):
 
 def test_thinking_is_turned_off_and_a_refusing_template_is_explained(copy):
     (copy / "chat_template.jinja").write_text(
-        "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}"
+        "{% if messages[0].role == 'tool' %}{{ raise_exception('no tool role') }}{% endif %}"
         "{% if enable_thinking is not false %}think think think{% endif %}the"
     )
     backend = open_backend(copy)
     assert backend.count_tokens(CHAT[:1]) == backend.count_tokens("the")
-    with pytest.raises(InputError, match="no system role"):
-        backend.count_tokens((Message("system", "x"), *CHAT))
+    with pytest.raises(InputError, match="no tool role"):
+        backend.count_tokens((Message("tool", "x"), *CHAT))
 
 
 def test_a_special_token_spelt_in_a_message_stays_text(backend, reference):
@@ -207,11 +207,10 @@ def test_the_context_bounds_prompt_and_reply(copy):
     edit_json(copy / "config.json", max_position_embeddings=20)
     backend = open_backend(copy)
     for prompt in (" cat" * 20, "x" * 10**7):
-        with pytest.raises(InputError, match="holds 20 tokens"):
-            backend.generate([GenerateRequest("the"), GenerateRequest(prompt)])
-        with pytest.raises(InputError, match="holds 20 tokens"):
-            backend.score([ScoreRequest(prompt, " cat")])
-    assert "engine" not in vars(backend)
+        fits, failure = backend.generate([GenerateRequest("the"), GenerateRequest(prompt)])
+        assert fits.usage.calls == 1
+        assert failure.prompt_at_fault and "holds 20 tokens" in failure.reason
+        assert backend.score([ScoreRequest(prompt, " cat")])[0].prompt_at_fault
     reply = backend.generate([GenerateRequest(" cat" * 17, draft=" cat" * 9)])[0]
     assert (reply.finish_reason, reply.usage.tokens) == ("length", 20)
 
@@ -333,3 +332,14 @@ def test_an_encoder_decoder_fills_a_gap_at_its_sentinel(tmp_path):
         == expected
     )
     assert not open_backend(folder.rename(tmp_path / "flan-t5")).supports("native_infill")
+
+
+@pytest.mark.parametrize("on_system", ["{{ raise_exception('No system role') }}", ""])
+def test_a_model_with_no_system_role_gets_the_text_before_the_input(copy, on_system):
+    (copy / "chat_template.jinja").write_text(
+        "{% for m in messages %}{% if m.role == 'system' %}"
+        + on_system
+        + "{% else %}[{{ m.role }}]{{ m.content }}{% endif %}{% endfor %}"
+    )
+    chat = GenerateRequest([{"role": "system", "content": "Do."}, {"role": "user", "content": "x"}])
+    assert open_backend(copy).render([chat.prompt]) == ["[user]Do.\n\nx"]

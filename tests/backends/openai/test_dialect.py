@@ -3,7 +3,6 @@ import pytest
 from ape.backends.openai import OpenAIOptions
 from ape.backends.openai.dialect import Dialect
 from ape.core.errors import InputError
-from ape.core.replies import Failure
 from ape.core.requests import GenerateRequest
 from tests.backends.openai.server import Action, chat, error, in_turn, prompt_of
 
@@ -115,11 +114,10 @@ def test_a_reply_emptied_by_reasoning_is_asked_again_with_room(server, connect, 
     assert "stop" not in server.bodies[1]
 
 
-def test_reasoning_that_never_ends_is_a_failure_not_an_empty_answer(server, connect):
+def test_reasoning_that_never_ends_is_marked_as_that(server, connect):
     server.script = lambda body: chat("<think>On and on", "length")
     [reply] = connect().generate([GenerateRequest(PROMPT)])
-    assert isinstance(reply, Failure)
-    assert "reasoning_tokens" in reply.reason
+    assert (reply.text, reply.finish_reason) == ("", "thinking")
     assert server.calls == 2
 
 
@@ -182,3 +180,13 @@ def test_requests_leave_in_prefix_order_and_come_back_in_the_callers(server, con
     replies = connect(concurrency=1).generate([GenerateRequest(prompt) for prompt in prompts])
     assert [prompt_of(body) for body in server.bodies] == sorted(prompts)
     assert [reply.text for reply in replies] == ["CB", "bc", "AB", "ba"]
+
+
+def test_a_model_with_no_system_role_gets_the_text_before_the_input(server, connect):
+    refusal = error(400, "System role not supported")
+    server.script = lambda body: refusal if body["messages"][0]["role"] == "system" else None
+    chat = [{"role": "system", "content": "Do."}, {"role": "user", "content": "x"}]
+    backend, request = connect(), GenerateRequest(chat)
+    backend.generate([request])
+    assert server.bodies[-1]["messages"] == [{"role": "user", "content": "Do.\n\nx"}]
+    assert {"model": "small", **backend.describe(request)} == server.bodies[-1]

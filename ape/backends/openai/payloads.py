@@ -16,7 +16,7 @@ from ape.core.requests import (
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Payload:
     """A request's body, with the most tokens that it can use."""
 
     body: Mapping[str, Any]
@@ -31,13 +31,13 @@ class Parcel:
     def route(self) -> str:
         return "/chat/completions" if self.is_chat else "/completions"
 
-    def addressed(self, model: str, extra: Mapping[str, Any]) -> "Parcel":
+    def addressed(self, model: str, extra: Mapping[str, Any]) -> "Payload":
         # A response schema, for one, is billed as input.
         extra_tokens = len(str(extra).encode(errors="replace")) if extra else 0
         body = {"model": model, **self.body, **extra}
         return replace(self, body=body, most_input=self.most_input + extra_tokens)
 
-    def trivial(self) -> "Parcel":
+    def trivial(self) -> "Payload":
         """The same settings on a prompt that no server can object to."""
         special = ("echo", "logprobs", "suffix", "continue_final_message", "add_generation_prompt")
         body = {name: value for name, value in self.body.items() if name not in special}
@@ -45,25 +45,25 @@ class Parcel:
         return replace(self, body=body, most_input=self.most_input + len("Hi"))
 
 
-def text_parcel(
+def text_payload(
     request: GenerateRequest | InfillRequest, fields: Mapping[str, Any], *, chat: bool
-) -> Parcel:
+) -> Payload:
     limit = fields.get("max_tokens") or fields["max_completion_tokens"]
     if isinstance(request, InfillRequest):
         body = {"prompt": request.prefix, "suffix": request.suffix, **fields}
-        return Parcel(body, most_prompt_tokens(request.prefix + request.suffix), limit)
+        return Payload(body, most_prompt_tokens(request.prefix + request.suffix), limit)
     body = (
         {"messages": as_messages(request.prompt)} if chat else {"prompt": as_text(request.prompt)}
     )
     if chat and begun_reply(request.prompt):
         body |= {"continue_final_message": True, "add_generation_prompt": False}
-    return Parcel({**body, **fields}, most_prompt_tokens(request.prompt), limit)
+    return Payload({**body, **fields}, most_prompt_tokens(request.prompt), limit)
 
 
-def echo_parcel(text: str) -> Parcel:
+def echo_payload(text: str) -> Payload:
     # SGLang rejects max_tokens=0, and to some servers it means no limit.
     body = {"prompt": text, "echo": True, "logprobs": 1, "max_tokens": 1, "temperature": 0}
-    return Parcel(body, most_prompt_tokens(text), 1)
+    return Payload(body, most_prompt_tokens(text), 1)
 
 
 def scored_texts(request: ScoreRequest) -> tuple[str, str]:
