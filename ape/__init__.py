@@ -4,10 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ape.api.estimating import estimate as estimate
     from ape.api.evaluating import evaluate as evaluate
     from ape.api.probing import probe as probe
-    from ape.api.result import SearchResult as SearchResult
-    from ape.api.searching import estimate as estimate
     from ape.api.searching import search as search
     from ape.api.starter import init as init
     from ape.backends.base import Backend as Backend
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from ape.report.export import export as export
     from ape.report.export import write_exports as write_exports
     from ape.report.html import write_report as write_report
+    from ape.results.search import SearchResult as SearchResult
     from ape.suites.runner import bench as bench
 
 # Names load on first use, which keeps `import ape` and `ape --help` quick.
@@ -36,8 +36,8 @@ _HOMES = {
     "bench": "suites.runner",
     "probe": "api.probing",
     "write_charts": "report.comparison_files",
-    "estimate": "api.searching",
-    "SearchResult": "api.result",
+    "estimate": "api.estimating",
+    "SearchResult": "results.search",
     "write_report": "report.html",
     "export": "report.export",
     "write_exports": "report.export",

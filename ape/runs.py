@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from ape.core.errors import InputError, RunError
 from ape.core.paths import user_path
+from ape.core.requests import Message
 
 RUNS_ROOT = Path("ape-runs")
 FORMAT_VERSION = 1
@@ -49,8 +50,8 @@ class RunFolder:
         self._manifest = replace(self._manifest, **changes)
         self.write_json(_MANIFEST, asdict(self._manifest))
 
-    def write_json(self, name: str, value: object) -> None:
-        self.write_text(name, json.dumps(plain(value), indent=1, ensure_ascii=False) + "\n")
+    def write_json(self, name: str, value: object, indent: int | None = 1) -> None:
+        self.write_text(name, json.dumps(plain(value), indent=indent, ensure_ascii=False) + "\n")
 
     def write_text(self, name: str, text: str) -> None:
         target = self.path / name
@@ -141,8 +142,9 @@ def _check_owner(path: Path, manifest: Manifest) -> None:
             )
     elif earlier.fingerprint != manifest.fingerprint:
         raise InputError(
-            f"{path} holds another run (other data, settings or server), which APE will not "
-            "overwrite. Name another folder with --out; cached replies are still reused."
+            f"{path} holds another run (other data, settings, server or version of APE), "
+            "which APE will not overwrite. Name another folder with --out; cached replies are "
+            "still reused."
         )
 
 
@@ -184,6 +186,8 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else json.dumps(value)
+    if isinstance(value, Message):
+        return value._asdict()
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, Mapping | BaseModel):

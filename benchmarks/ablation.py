@@ -20,16 +20,14 @@ PARTS = {
     "demos": {"demos": {"max": 0}},
     "early few-shot": {},
     "reflection": {"reflect": {"rounds": 0}},
-    "second parent and merging": {},
     "mixed meta-prompts": {"propose": {"templates": ["friend"]}},
     "paired elimination": {"race": {"drop_clear_losers": False}},
-    "close calls first": {"race": {"close_calls_first": False}},
+    "easy examples last": {"race": {"easy_examples_last": False}},
     "log-probabilities": {},
 }
 """The settings that leave each part out."""
 WITHOUT_A_SETTING = {
-    "early few-shot": patch("ape.optimize.loop.Search._few_shot", return_value=[]),
-    "second parent and merging": patch("ape.optimize.challengers.complement", return_value=None),
+    "early few-shot": patch("ape.propose.demos.DemoProposer.first_variants", return_value=[]),
 }
 
 

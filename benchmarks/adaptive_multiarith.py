@@ -9,12 +9,12 @@ import tempfile
 from statistics import fmean
 
 import ape
-from ape.api.evaluation import Evaluation
 from ape.core.examples import Example
+from ape.programs.strategies.adaptive import AdaptiveRule
+from ape.programs.strategies.options import StrategyOptions
+from ape.programs.strategies.votes import leaders
 from ape.report.eval_view import print_evaluation
-from ape.score.strategies.adaptive import AdaptiveRule
-from ape.score.strategies.options import StrategyOptions
-from ape.score.strategies.votes import leaders
+from ape.results.evaluation import Evaluation
 from ape.suites.arithmetic import load_task
 
 POOL = 25

@@ -4,7 +4,8 @@ from statistics import fmean
 
 from ape.score.answers import extract_answer
 from ape.score.text_metrics import TEXT_METRICS
-from ape.suites import arithmetic, bbii, instruction_induction, transcripts
+from ape.suites import arithmetic, bbii, instruction_induction
+from benchmarks import transcripts
 
 REPLIES = {"gold": lambda e: e.output, "empty": lambda e: "", "echo": lambda e: e.input}
 

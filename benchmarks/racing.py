@@ -1,102 +1,103 @@
-"""How much does racing lose against scoring every candidate on every example?
+"""Does APE's race choose better than plain halving does, for the same number of rollouts?
 
-    python -m benchmarks.racing > benchmarks/results/racing.md
+    python -m benchmarks.racing GRIDS
 
-Records a full grid for each task, then races it again and again in shuffled order.
+GRIDS is a folder of files named TASK-MODEL-SEED.json, each {"correct": ["0101...", ...]}: one
+string for each prompt, and one character for each of 300 examples. docs/comparison.md says where
+they come from. A race selects on 200 of the examples, and its winner is scored on the other 100.
 """
 
+import argparse
+import json
+from bisect import bisect_left
 from dataclasses import dataclass
-from functools import partial
+from pathlib import Path
 from statistics import fmean
 
-from ape.backends.ledger import Ledger
-from ape.core.events import ignore_event
 from ape.core.examples import Example
 from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
-from ape.optimize.allowance import Allowance
-from ape.optimize.board import Board
-from ape.optimize.racing import RaceOptions, race
-from ape.score.cells import Cell
+from ape.optimize.racing import Race, RaceOptions
+from ape.programs.base import Program, Rollout
+from ape.table import ScoreTable
 from benchmarks.markdown import table
-from benchmarks.search.arena import Arena
-from benchmarks.search.bench import argument_parser, open_bench
-from benchmarks.search.figures import points
-from benchmarks.search.grids import FURTHER, further_scores, record_grid
-from benchmarks.search.tasks import GRIDS
 
+TUNING = ("agnews", "sst5")
+SELECTION, SHARES = 200, (0.05, 0.1, 0.25)
 RACES = {
-    "APE": (RaceOptions(), True),
-    "without close calls first": (RaceOptions(first_examples=5, close_calls_first=False), True),
-    "without paired elimination": (RaceOptions(drop_clear_losers=False), True),
-    "without log-probabilities, as over an API": (RaceOptions(), False),
-    "plain halving": (RaceOptions(first_examples=5, drop_clear_losers=False), False),
+    "APE": {},
+    "with easy examples in their place": {"easy_examples_last": False},
+    "plain halving": {"easy_examples_last": False, "drop_clear_losers": False},
 }
-"""The settings, and whether log-probabilities are known. Five first examples fill the tenth."""
+# Two finalists on all 200 examples are over 5% of most grids, so the cheapest races have fewer.
+SIZES = ((1, 50), (2, 100), (3, 200), (4, 200), (8, 200), (16, 200), (24, 200))
+"""The first stage's examples, and the last's."""
+_ROLLOUTS = {"0": Rollout(0), "1": Rollout(1)}
 
 
 @dataclass
-class Recorded:
-    rows: dict[str, list[Cell]]
+class Recorded(Program):
+    grid: list[str]
     paid: int = 0
 
-    def score(self, jobs, *, full, advance):
+    def run(self, jobs, *, full, advance):
         self.paid += len(jobs)
-        return [self.rows[prompt.instruction][int(example.input)] for prompt, example in jobs]
+        return [_ROLLOUTS[self.grid[int(p.instruction)][int(e.input)]] for p, e in jobs]
 
 
-def replay(grid: dict, options: RaceOptions, logprobs: bool, shuffles: int) -> tuple[list, float]:
-    """Each shuffle's winner, and the mean share of the grid that was paid for."""
-    rows = {
-        instruction: [Cell(score, logprob=logprob if logprobs else None) for score, logprob in row]
-        for instruction, row in zip(grid["instructions"], grid["rows"], strict=True)
-    }
-    scorer, winners, width = Recorded(rows), [], len(grid["rows"][0])
-    for shuffle in range(shuffles):
-        rng = derive_rng("shuffle", shuffle)
-        examples = [Example(str(at), "") for at in rng.sample(range(width), width)]
-        board = Board(scorer, examples, Allowance(Ledger()), ignore_event)
-        entrants = list(map(Prompt, rng.sample(list(rows), len(rows))))
-        winners.append(race(board, "Race", entrants, options).instruction)
-    return winners, scorer.paid / (shuffles * len(rows) * width)
+def replay(grid: list[str], options: RaceOptions, last: int, seed: tuple) -> tuple[float, float]:
+    """The share of the grid paid for, and the winner's gain over the average prompt."""
+    rng, width = derive_rng(*seed), len(grid[0])
+    order = rng.sample(range(width), width)
+    examples = [Example(str(at), "") for at in order[:last]]
+    entrants = [Prompt(str(at)) for at in rng.sample(range(len(grid)), len(grid))]
+    program, scores = Recorded(grid), ScoreTable(examples, seed=rng.getrandbits(30))
+    winner = Race("Race", scores, program, options).run(entrants, range(last))
+    further = [fmean([row[at] == "1" for at in order[SELECTION:]]) for row in grid]
+    return program.paid / (SELECTION * len(grid)), further[int(winner.instruction)] - fmean(further)
 
 
-def measure(arena: Arena, shuffles: int) -> tuple[int, dict[str, tuple[float, float, float]]]:
-    """The candidates, and each race's share of cells, loss, and score on further examples."""
-    grid = arena.bench.once(arena.name, partial(record_grid, arena))
-    means = {
-        instruction: fmean(score for score, _ in row)
-        for instruction, row in zip(grid["instructions"], grid["rows"], strict=True)
-    }
-    best = max(means.values())
-    outcomes = {"exhaustive": ([text for text in means if means[text] == best], 1.0)}
-    outcomes |= {name: replay(grid, *settings, shuffles) for name, settings in RACES.items()}
-    found = sorted({winner for winners, _ in outcomes.values() for winner in winners})
-    further = {instruction: fmean(further_scores(arena, instruction)) for instruction in found}
-    return len(means), {
-        name: (share, best - fmean(map(means.get, winners)), fmean(map(further.get, winners)))
-        for name, (winners, share) in outcomes.items()
-    }
+def curve(grids: dict[str, list[str]], settings: dict, shuffles: int) -> list[tuple[float, ...]]:
+    points = []
+    for first, last in SIZES:
+        options = RaceOptions(first_examples=first, **settings)
+        runs = [
+            replay(grid, options, last, (name, shuffle))
+            for name, grid in grids.items()
+            for shuffle in range(shuffles)
+        ]
+        points.append(tuple(map(fmean, zip(*runs, strict=True))))
+    return points
+
+
+def between(points: list[tuple[float, ...]], x: float) -> float:
+    at = min(max(bisect_left(points, (x,)), 1), len(points) - 1)
+    (x0, y0), (x1, y1) = points[at - 1 : at + 1]
+    return y0 + (y1 - y0) * (x - x0) / (x1 - x0)
 
 
 def main() -> None:
-    parser = argument_parser(__doc__, GRIDS)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("grids", type=Path)
     parser.add_argument("--shuffles", type=int, default=200)
     args = parser.parse_args()
-    with open_bench("racing", args) as bench:
-        results = {task: measure(Arena(bench, task, 0), args.shuffles) for task in args.tasks}
-    print(f"# Racing on recorded grids: {args.model}, {args.shuffles} shuffles\n")
-    rows = []
-    for name in ("exhaustive", *RACES):
-        shares, losses, further = zip(*(races[name] for _, races in results.values()), strict=True)
-        rows.append((name, f"{fmean(shares):.1%}", f"{100 * fmean(losses):.2f}", points(further)))
-    print(table(["race", "cells", "points lost", f"score on {FURTHER} further examples"], rows))
-    print("\nBy task: points lost, then the score on further examples.\n")
-    by_task = [
-        (task, size, *(f"{100 * loss:.2f}, {100 * more:.1f}" for _, loss, more in races.values()))
-        for task, (size, races) in results.items()
-    ]
-    print(table(["task", "candidates", "exhaustive", *RACES], by_task))
+    grids = {
+        p.stem: json.loads(p.read_bytes())["correct"] for p in sorted(args.grids.glob("*.json"))
+    }
+    for title, is_tuning in (("Held-out tasks", False), ("Tuning tasks", True)):
+        part = {name: g for name, g in grids.items() if name.startswith(TUNING) == is_tuning}
+        curves = {name: curve(part, settings, args.shuffles) for name, settings in RACES.items()}
+        rows = [
+            (name, *(f"{100 * between(points, share):.2f}" for share in SHARES))
+            for name, points in curves.items()
+        ]
+        inverse = sorted((gain, share) for share, gain in curves["APE"])
+        needed = (between(inverse, between(curves["plain halving"], share)) for share in SHARES)
+        rows.append(
+            ("cells that APE needs for plain halving's gain", *(f"{n:.1%}" for n in needed))
+        )
+        print(f"{title}, {len(part)} grids: points over the average prompt\n")
+        print(table(["race", *(f"{share:.0%} of the cells" for share in SHARES)], rows), "\n")
 
 
 if __name__ == "__main__":

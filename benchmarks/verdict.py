@@ -8,93 +8,79 @@ its own random share of them, so the winner's true gain is known.
 
 import argparse
 import random
-from dataclasses import dataclass
 from statistics import fmean
+from tempfile import TemporaryDirectory
 
-from ape.backends.fake import FakeBackend
-from ape.backends.ledger import Ledger
-from ape.core.events import ignore_event
-from ape.core.examples import Example
-from ape.core.prompts import Layout, Prompt
-from ape.core.replies import NO_USAGE, Generation
-from ape.core.results import HeldOutTest
-from ape.data.splits import Splits
-from ape.optimize.allowance import Allowance
-from ape.optimize.held_out import run_held_out_test
-from ape.optimize.loop import Search
-from ape.optimize.problem import DemoOptions, Method, Problem, ReflectOptions, ResampleOptions
-from ape.optimize.racing import RaceOptions
-from ape.propose.asking import Proposer
-from ape.propose.options import ProposeOptions
-from ape.score.cells import Cell
-from ape.score.task import Task
-from ape.score.text_metrics import TEXT_METRICS
+import ape
+from benchmarks.markdown import table
+from tests.simulation import Simulated, questions, steady
 
-BASELINE = Prompt("The user's prompt.")
+OWN = "Answer as usual."
 ACCURACY = 0.6
-CANDIDATES, SELECTION = 12, 50
-EXAMPLES = [Example(str(number), "yes") for number in range(SELECTION + 200 + 8)]
-RIGHT, WRONG = Cell(1.0, "yes"), Cell(0.0, "no")
+SELECTION = 50
+CAPS = (700, 1400, 2100, 2800, 3500)
+"""Calls, for a run that is taken further four times."""
 
 
-class Inventor(FakeBackend):
-    def generate(self, requests, on_result=None):
-        return [Generation(f"Use method {request.seed}.") for request in requests]
+class Shifting(Simulated):
+    def __init__(self, fixes: float, breaks: float, seed: int) -> None:
+        super().__init__(world=(fixes, breaks, seed))
+        self.fixes, self.breaks = fixes, breaks
 
-
-@dataclass
-class SimulatedScorer:
-    """A search pays for no cell twice, so each can be drawn when it is asked for."""
-
-    fixes: float
-    breaks: float
-    rng: random.Random
-
-    def __post_init__(self):
-        self.baseline_right = {e.input: self.rng.random() < ACCURACY for e in EXAMPLES}
-
-    def score(self, jobs, *, full, advance):
-        return [RIGHT if self.is_right(*job) else WRONG for job in jobs]
-
-    def estimate(self, job):
-        return NO_USAGE
-
-    def is_right(self, prompt, example):
-        right = self.baseline_right[example.input]
-        if prompt is BASELINE:
+    def is_right(self, prompt: str, question: str) -> bool:
+        right = random.Random(f"{self.world} {question}").random() < ACCURACY
+        if prompt == f"{OWN}\n":
             return right
         change = self.breaks / ACCURACY if right else self.fixes / (1 - ACCURACY)
-        return right != (self.rng.random() < change)
+        return right != (random.Random(f"{self.world} {prompt} {question}").random() < change)
 
 
-def simulate(fixes: float, breaks: float, held_out: int, seed: int) -> tuple[HeldOutTest, bool]:
-    """The test of one search, and whether a new prompt won the selection."""
-    scorer = SimulatedScorer(fixes, breaks, random.Random(f"{fixes} {held_out} {seed}"))
-    task = Task(FakeBackend(), Layout(), TEXT_METRICS["exact_match"], {"max_tokens": 1}, seed=seed)
-    splits = Splits(EXAMPLES[-8:], EXAMPLES[:SELECTION], EXAMPLES[SELECTION:][:held_out])
-    proposer = Proposer(Inventor(), ProposeOptions(), seed)
-    problem = Problem(task, scorer, scorer, proposer, splits, BASELINE)
-    method = Method(CANDIDATES, RaceOptions(), ResampleOptions(), ReflectOptions(), DemoOptions())
-    winner = Search(problem, method, Allowance(Ledger()), ignore_event).run()
-    return run_held_out_test(problem, winner, ignore_event)[0], winner is not BASELINE
+def simulate(
+    fixes: float, breaks: float, held_out: int, seed: int, caps: tuple = (None,)
+) -> list[ape.SearchResult]:
+    """The result under each cap in turn, in one folder."""
+    rows = questions(SELECTION + 16 + held_out)
+    with TemporaryDirectory() as folder:
+        return [
+            ape.search(
+                rows[held_out:],
+                test=rows[:held_out],
+                model=Shifting(fixes, breaks, seed),
+                proposer=steady(),
+                prompt=OWN,
+                propose={"candidates": 12},
+                budget={"calls": cap},
+                seed=seed,
+                out=folder,
+                cache=False,
+            )
+            for cap in caps
+        ]
+
+
+def measure(fixes: float, breaks: float, held_out: int, caps: tuple, runs: int) -> list[str]:
+    better, covered, looks = [], [], []
+    for seed in range(runs):
+        results = simulate(fixes, breaks, held_out, seed, caps)
+        better.append(any(result.test.verdict == "better" for result in results))
+        looks.append(results[-1].test.look)
+        # A search that keeps the user's prompt is trivially covered, so those are left out.
+        intervals = [r.test.ci for r in results if r.best.origin != "user"]
+        covered += [low <= fixes - breaks <= high for low, high in intervals]
+    shares = (f"{share:.1%}" for share in (fmean(better), fmean(covered)))
+    return [f"{held_out}", f"{fixes:.0%}", f"{breaks:.0%}", f"{fmean(looks):.1f}", *shares]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1000)
     runs = parser.parse_args().runs
-    cases = [(gain + 0.05, 0.05, n) for n in (20, 50, 200) for gain in (0, 0.05, 0.1, 0.2)]
-    print("| held out | fixes | breaks | verdict `better` | interval covers the true gain |")
-    print("|---|---|---|---|---|")
-    for fixes, breaks, held_out in [*cases, (0.12, 0.02, 200)]:
-        results = [simulate(fixes, breaks, held_out, seed) for seed in range(runs)]
-        better = fmean(test.verdict == "better" for test, _ in results)
-        # A search that keeps the user's prompt is trivially covered, so those are left out.
-        covered = fmean(t.ci[0] <= fixes - breaks <= t.ci[1] for t, new in results if new)
-        print(
-            f"| {held_out} | {fixes:.0%} | {breaks:.0%} | {better:.1%} | {covered:.1%} |",
-            flush=True,
-        )
+    once = [(gain + 0.05, 0.05, n) for n in (20, 50, 200) for gain in (0, 0.05, 0.1, 0.2)]
+    cases = [(*case, (None,)) for case in (*once, (0.12, 0.02, 200))]
+    cases += [(shift, shift, 200, CAPS) for shift in (0.05, 0.2)]
+    rows = [measure(*case, runs) for case in cases]
+    titles = ["held out", "fixes", "breaks", "looks", "ever `better`", "covers the true gain"]
+    print(table(titles, rows))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 
 import ape
-from ape.api.evaluation import Row
+from ape.results.evaluation import Row
 
 
 class Guesser(ape.Backend):

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import ape
 
-LAYERS = "core backends data score propose optimize runs config api report suites cli"
+LAYERS = "core backends data score programs table runs results propose optimize config report api"
+LAYERS += " suites cli"
 
 
 def test_imports_point_down():

@@ -1,12 +1,16 @@
 """What a release stored must open in every later one. The files under stored/ never change."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import field, make_dataclass
 from pathlib import Path
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import ape
@@ -14,27 +18,77 @@ from ape.backends.cache_keys import cache_key
 from ape.backends.store import shared_store_path
 from ape.cli.main import app
 from ape.core.requests import GenerateRequest, InfillRequest, Message, ScoreRequest
-from ape.propose.asking import FirstSentence
+from ape.core.templates import fill
+from ape.propose.writer import FirstSentence
+from ape.results.migration import migrated_template
 from ape.runs import plain
 from ape.score.text_metrics import Settled
+from tests.simulation import Simulated, questions, steady
 
 V1 = Path(__file__).parent / "stored" / "v1"
+V2 = V1.with_name("v2")
 
 
-def test_a_run_folder_opens_whole():
-    shutil.copytree(V1 / "run", "run")
+def holds(loaded, stored):
+    """Whether all that was stored is still there. A later format may have more."""
+    if isinstance(stored, dict):
+        return all(holds(loaded[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(loaded) == len(stored) and all(map(holds, loaded, stored))
+    return loaded == stored
+
+
+@pytest.mark.parametrize("version", [V1, V2], ids=lambda path: path.name)
+def test_a_run_folder_opens_whole(version):
+    shutil.copytree(version / "run", "run")
     stored = json.loads(Path("run/result.json").read_text())
-    loaded = plain(ape.SearchResult.load("run"))
-    assert {key: loaded[key] for key in stored} == stored
-    assert ape.export("run") == (V1 / "prompt.txt").read_text()
+    assert holds(plain(ape.SearchResult.load("run")), stored)
+    assert ape.export("run") == (version / "prompt.txt").read_text()
     assert CliRunner().invoke(app, ["report", "run"]).exit_code == 0
+
+
+def test_prompts_of_version_1_render_and_export_as_they_did():
+    """There `{{word}}` was text, and nothing in the system message was filled."""
+    shutil.copytree(V1 / "braces", "run")
+    result, values = ape.SearchResult.load("run"), {"word": "w", "tier": "t"}
+    assert result.baseline.render(values) == "Mind the {tier}.\nFlip {word} w"
+    assert "\n\n{word} is t.\n\nInput: word: w\ntier: t" in result.best.render(values)
+    ape.write_exports("run")  # It would refuse to change a file that is there.
+
+
+@given(st.lists(st.sampled_from(["{a}", "{{a}}", "{{ a }}", "\\", "{", "}", " "])).map("".join))
+def test_any_template_of_version_1_is_filled_as_it_was(template):
+    then = re.sub(r"\{\{(a)\}\}|\{a\}", lambda slot: "{a}" if slot[1] else "A", template)
+    assert fill(migrated_template(template), {"a": "A"}) == then
+
+
+def test_a_search_of_version_2_goes_on_under_a_larger_cap():
+    shutil.copytree(V2 / "run", "run")
+    result = ape.search(questions(30), budget={"calls": 400}, **stored_search())
+    assert (result.leg, result.stages[0].usage) == (
+        2,
+        ape.SearchResult.load(V2 / "run").stages[0].usage,
+    )
+
+
+def stored_search():
+    models = {"model": Simulated(), "proposer": steady(), "prompt": "Use skill 500."}
+    return {
+        **models,
+        "propose": {"candidates": 2},
+        "demos": {"max": 0},
+        "reflect": {"rounds": 0},
+        "out": "run",
+    }
 
 
 def test_cached_replies_are_not_paid_for_again():
     with closing(sqlite3.connect(shared_store_path().with_name("replies-v1.sqlite"))) as store:
         store.executescript((V1 / "replies.sql").read_text())
     examples = [("stone", "enots"), ("river", "revir")]
-    result = ape.evaluate(["Write it backwards."], examples, model="fake:", noise_floor=False)
+    layout = {"template": "Instruction: {instruction}\n\nInput: {input}", "reply_start": "Output:"}
+    settings = {"layout": layout, "call": {"stop": ["\n"]}}
+    result = ape.evaluate(["Write it backwards."], examples, model="fake:", **settings)
     assert (result.cached_calls, result.usage.calls) == (2, 0)
 
 

@@ -1,19 +1,22 @@
-"""From a grid that has run to rows that can be compared: all on the same examples."""
+"""From an evaluation's table to rows that can be compared: all on the same examples."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from typing import TypeVar
 
-from ape.api.evaluation import Difference, Row
-from ape.api.grid import Entry, Grid
+from ape.api.grid import Entry, RowKey
 from ape.core.errors import RunError
 from ape.core.replies import Failure, Usage, total_usage
-from ape.optimize.statistics import mean_interval, paired_interval
+from ape.core.statistics import mean_interval, paired_interval
+from ape.programs.strategies.curves import read_curve
+from ape.report.wording import describe_faults
+from ape.results.evaluation import Difference, Row
 from ape.score.health import Requirement, check_health
-from ape.score.strategies.curves import read_curve
-from ape.score.strategies.trials import Trial
+from ape.table import ScoreTable
 
 _ROUNDING = 1e-9
+
+ValueT = TypeVar("ValueT")
 
 
 @dataclass(frozen=True)
@@ -26,21 +29,18 @@ class Comparison:
     over_budget: bool
 
 
-def compare(grid: Grid, required: Requirement | None) -> Comparison:
-    entries = grid.entries
-    answered = [e for e in entries if len(_failures(e.trials)) < len(e.trials)]
+def compare(
+    table: ScoreTable[RowKey], entries: Sequence[Entry], required: Requirement | None
+) -> Comparison:
+    answered = [entry for entry in entries if table.rows[entry.key]]
     # A row that the budget cut short would shrink every finished row to its own size.
-    kept = [e for e in answered if not _ran_out(e.trials)] or answered
-    scored = [{at: t for at, t in enumerate(e.trials) if isinstance(t, Trial)} for e in kept]
-    shared = [at for at in range(len(grid.examples)) if all(at in own for own in scored)]
+    kept = [e for e in answered if not _ran_out(_gaps(table, [e.key]))] or answered
+    shared = table.shared([entry.key for entry in kept], range(len(table.examples)))
     if not kept or not shared:
-        failures = _failures(trial for entry in entries for trial in entry.trials)
-        raise RunError(f"No example was answered in every row: {_reason(failures)}")
+        reason = _reason(_gaps(table, [entry.key for entry in entries]))
+        raise RunError(f"No example was answered in every row: {reason}")
 
-    rows = [
-        _measure(entry, {at: own[at] for at in shared}, required)
-        for entry, own in zip(kept, scored, strict=True)
-    ]
+    rows = [_measure(table, entry, shared, required) for entry in kept]
     prices = [row.usage.cost_usd for row in rows]
     in_dollars = None not in prices and any(prices)
     rows = [
@@ -51,13 +51,13 @@ def compare(grid: Grid, required: Requirement | None) -> Comparison:
         )
         for at, row in enumerate(rows)
     ]
-    left_out = [entry for entry in entries if not any(entry is other for other in kept)]
+    left_out = [entry for entry in entries if entry not in kept]
     return Comparison(
         tuple(rows),
         tuple(entry.label for entry in left_out),
-        tuple(_notes(kept, left_out, len(grid.examples) - len(shared))),
+        tuple(_notes(table, rows, kept, left_out)),
         in_dollars,
-        any(_ran_out([*entry.trials, *entry.second_seed]) for entry in entries),
+        table.over_budget,
     )
 
 
@@ -77,46 +77,51 @@ def find_shortfalls(comparison: Comparison, threshold: float | None) -> tuple[st
     return tuple(found)
 
 
-def _measure(entry: Entry, trials: Mapping[int, Trial], required: Requirement | None) -> Row:
-    scorer, pools = entry.scorer, [trial.pool for trial in trials.values()]
-    score, low, high = mean_interval([trial.score for trial in trials.values()])
-    chosen = {at: trial.pool.samples[trial.pool.chosen] for at, trial in trials.items()}
-    outputs = {at: sample.answer.text.strip() for at, sample in chosen.items()}
-    chains = {at: s.reasoning.text if s.reasoning else "" for at, s in chosen.items()}
-    ballots = {at: tuple(trial.pool.ballots) for at, trial in trials.items()}
-    replies = [(sample.whole, pool.job[1]) for pool in pools for sample in pool.samples]
-    call = {key: value for key, value in scorer.sampler.decoding.items() if key != "optional"}
-    everywhere = range(len(entry.trials))
+def _measure(
+    table: ScoreTable[RowKey], entry: Entry, shared: Sequence[int], required: Requirement | None
+) -> Row:
+    [standing], program = table.standings([entry.key], shared), entry.program
+    rollouts = dict(zip(shared, standing.rollouts, strict=True))
+    score, low, high = mean_interval([rollout.score for rollout in standing.rollouts])
+    sets = {at: rollout.trace for at, rollout in rollouts.items() if rollout.trace}
+    chains = {at: drawn.samples[drawn.chosen].reasoning for at, drawn in sets.items()}
+    replies = [(sample.whole, drawn.job[1]) for drawn in sets.values() for sample in drawn.samples]
+    call = {k: v for k, v in program.sampler.decoding(entry.prompt).items() if k != "optional"}
+    if not program.options.reasons:
+        call["max_tokens"] = max(call["max_tokens"], *(r.max_tokens for r in standing.rollouts))
+
+    def column(value: Callable[[int], ValueT]) -> tuple[ValueT | None, ...]:
+        return tuple(value(at) if at in rollouts else None for at in range(len(table.examples)))
+
     return Row(
         label=entry.label,
         prompt=entry.prompt.instruction,
-        model=scorer.task.backend.name,
-        strategy=scorer.options.label,
+        model=program.task.backend.name,
+        strategy=program.options.label,
         call=call,
         score=score,
         ci=(low, high),
-        n=len(trials),
-        usage=total_usage(pool.usage for pool in pools),
+        n=len(shared),
+        usage=total_usage(drawn.usage for drawn in sets.values()),
         difference=None,
-        seed_gap=_seed_gap(entry, trials),
+        seed_gap=_seed_gap(table, entry, shared),
         frontier=True,
-        health=check_health(replies, required, call.get("stop", ())),
-        samples=len(replies) / len(pools),
-        curve=read_curve(list(trials.values())) if entry.has_curve else None,
-        scores=tuple(trials[at].score if at in trials else None for at in everywhere),
-        outputs=tuple(map(outputs.get, everywhere)),
-        reasonings=tuple(map(chains.get, everywhere)),
-        ballots=tuple(map(ballots.get, everywhere)),
+        health=check_health(replies, required, call["stop"]),
+        faults=standing.faults,
+        samples=len(replies) / len(shared),
+        curve=read_curve(standing.rollouts),
+        scores=column(lambda at: rollouts[at].score),
+        outputs=column(lambda at: rollouts[at].output),
+        reasonings=column(lambda at: chain.text if (chain := chains.get(at)) else ""),
+        ballots=column(lambda at: tuple(sets[at].ballots) if at in sets else ()),
     )
 
 
-def _seed_gap(entry: Entry, trials: Mapping[int, Trial]) -> float | None:
-    moves = [
-        again.score - trials[at].score
-        for at, again in enumerate(entry.second_seed)
-        if at in trials and isinstance(again, Trial)
-    ]
-    return abs(fmean(moves)) if moves and not _ran_out(entry.second_seed) else None
+def _seed_gap(table: ScoreTable[RowKey], entry: Entry, shared: Sequence[int]) -> float | None:
+    if entry.second_seed is None or _ran_out(_gaps(table, _second_keys([entry]))):
+        return None
+    pair = table.standings([entry.key, *_second_keys([entry])], shared)
+    return abs(pair[0].score - pair[1].score) if pair else None
 
 
 def _difference(row: Row, first: Row) -> Difference:
@@ -136,22 +141,31 @@ def _beats(row: Row, other: Row, in_dollars: bool) -> bool:
     )
 
 
-def _notes(kept: Sequence[Entry], left_out: Sequence[Entry], dropped: int) -> Iterable[str]:
+def _notes(
+    table: ScoreTable[RowKey], rows: Sequence[Row], kept: Sequence[Entry], left_out: Sequence[Entry]
+) -> Iterable[str]:
+    for number, row in enumerate(rows, 1):
+        if row.faults:
+            yield f"Of row {number}'s {row.n:,} examples: {describe_faults(row.faults)}."
     for entry in left_out:
-        yield f'"{entry.label}" is left out: {_reason(_failures(entry.trials))}'
-    if dropped:
-        reason = _reason(_failures(trial for entry in kept for trial in entry.trials))
+        yield f'"{entry.label}" is left out: {_reason(_gaps(table, [entry.key]))}'
+    if dropped := len(table.examples) - rows[0].n:
+        reason = _reason(_gaps(table, [entry.key for entry in kept]))
         yield f"{dropped:,} examples are left out of every row, to keep the rows paired: {reason}"
-    if failures := _failures(trial for entry in kept for trial in entry.second_seed):
+    if failures := _gaps(table, _second_keys(kept)):
         yield f"The second seed is incomplete: {_reason(failures)}"
 
 
-def _failures(trials: Iterable[Trial | Failure]) -> list[Failure]:
-    return [trial for trial in trials if isinstance(trial, Failure)]
+def _second_keys(entries: Iterable[Entry]) -> list[RowKey]:
+    return [(entry.second_seed, entry.prompt) for entry in entries if entry.second_seed]
 
 
-def _ran_out(trials: Iterable[Trial | Failure]) -> bool:
-    return any(failure.over_budget for failure in _failures(trials))
+def _gaps(table: ScoreTable[RowKey], keys: Iterable[RowKey]) -> list[Failure]:
+    return [gap for key in keys for gap in table.gaps[key].values()]
+
+
+def _ran_out(failures: Iterable[Failure]) -> bool:
+    return any(failure.over_budget for failure in failures)
 
 
 def _reason(failures: Sequence[Failure]) -> str:

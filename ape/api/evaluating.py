@@ -1,28 +1,32 @@
 """`ape.evaluate`: prompts, models, call settings and strategies, compared on the same examples."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ape.api.comparing import compare, find_shortfalls
-from ape.api.evaluation import Evaluation
-from ape.api.grid import check_size, plan_grid
+from ape.api.grid import RowKey, check_size, fill_grid, plan_grid
 from ape.api.models import Models, choose_models, describe_models
+from ape.api.notes import describe_call
 from ape.api.run import open_run
-from ape.api.task import MetricSpec, load_examples, with_labels
+from ape.api.task import MetricSpec, load_examples, note_unfilled, with_labels
 from ape.config.eval import EvalConfig
 from ape.config.loading import ConfigSource, load_config
+from ape.config.prompts import check_prompt, read_prompt_file
 from ape.core.errors import InputError
-from ape.core.events import OnEvent, ignore_event
+from ape.core.events import Event, OnEvent, ignore_event
 from ape.core.examples import Example
 from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
+from ape.core.user_prompts import UserPrompt
 from ape.data.profile import profile_answers
+from ape.results.evaluation import Evaluation
 from ape.score.function_metric import import_function
 from ape.score.health import Requirement, require_function, require_pattern
+from ape.table import ScoreTable
 
 
 def evaluate(
-    prompts: str | Prompt | Sequence[str | Prompt] | None = None,
+    prompts: str | Prompt | Sequence[str | Prompt | Sequence[Mapping[str, str]]] | None = None,
     examples: object = None,
     *,
     model: Models | None = None,
@@ -39,25 +43,36 @@ def evaluate(
     named = {"metric": metric} if isinstance(metric, str) else {}
     options = load_config(EvalConfig, config, settings | named)
     candidates = _list_prompts(options.prompts if prompts is None else prompts)
+    candidates += map(read_prompt_file, options.prompt_files)
+    if not candidates:
+        raise InputError(
+            "No prompt was given. Add --prompt TEXT or --prompt-file FILE "
+            "(in Python or YAML: prompts, prompt_files)."
+        )
     models = choose_models(model, options)
     check_size(len(candidates), len(models), options)
     required = _load_requirement(options)
     dataset = load_examples(options.data if examples is None else examples, options)
     everything, notes = dataset.examples, dataset.notes
-    candidates = [dataset.with_input_slot(p) if isinstance(p, str) else p for p in candidates]
+    written = (prompt for prompt in candidates if not isinstance(prompt, Prompt))
+    notes += dict.fromkeys(note for prompt in written for note in note_unfilled(prompt, dataset))
     profile = profile_answers(everything)
     chosen = with_labels(_subset(everything, options), profile)
     notes += _note_seen_demos(candidates, chosen)
 
     inputs = (candidates, chosen, describe_models(models), metric)
     with open_run("eval", options, inputs, on_event=on_event) as run:
-        grid = plan_grid(candidates, models, chosen, profile, metric, options, run)
-        grid.run(on_event or ignore_event, noise_floor=options.noise_floor)
-        comparison = compare(grid, required)
+        entries = plan_grid(candidates, models, dataset, profile, metric, options, run)
+        tasks, tell = [entry.program.task for entry in entries], on_event or ignore_event
+        for note in dict.fromkeys(describe_call(task.backend, task.call) for task in tasks):
+            tell(Event("note", note))
+        table = ScoreTable[RowKey](chosen, tell)
+        fill_grid(table, entries)
+        comparison = compare(table, entries, required)
         result = Evaluation(
             status="budget_exhausted" if comparison.over_budget else "complete",
             rows=comparison.rows,
-            metric=grid.entries[0].scorer.task.metric.name,
+            metric=tasks[0].metric.name,
             cost_unit="usd" if comparison.in_dollars else "tokens",
             shortfalls=find_shortfalls(comparison, options.fail_under),
             usage=run.ledger.spent,
@@ -71,14 +86,12 @@ def evaluate(
     return result
 
 
-def _list_prompts(prompts: str | Prompt | Sequence[str | Prompt]) -> list[str | Prompt]:
-    listed = list(prompts) if isinstance(prompts, list | tuple) else [prompts]
-    if not listed:
-        raise InputError("No prompt was given. Add --prompt TEXT (in Python or YAML: prompts).")
-    checked = [prompt for prompt in listed if isinstance(prompt, str | Prompt)]
-    if len(checked) < len(listed):
-        raise InputError("Give the prompts first, as strings or Prompt objects, then the examples.")
-    return checked
+def _list_prompts(prompts: Any) -> list[UserPrompt | Prompt]:
+    is_list = isinstance(prompts, list | tuple)
+    listed = prompts if is_list and not any(isinstance(p, Mapping) for p in prompts) else [prompts]
+    if any(isinstance(p, list | tuple) and p and isinstance(p[0], str) for p in listed):
+        raise InputError("Give the prompts first, as text or lists of messages, then the examples.")
+    return [prompt if isinstance(prompt, Prompt) else check_prompt(prompt) for prompt in listed]
 
 
 def _load_requirement(config: EvalConfig) -> Requirement | None:
@@ -97,7 +110,9 @@ def _subset(examples: Sequence[Example], config: EvalConfig) -> list[Example]:
     return [examples[at] for at in sorted(order[: config.max_examples])]
 
 
-def _note_seen_demos(prompts: Sequence[str | Prompt], examples: Sequence[Example]) -> list[str]:
+def _note_seen_demos(
+    prompts: Sequence[UserPrompt | Prompt], examples: Sequence[Example]
+) -> list[str]:
     shown = {demo.input for p in prompts if isinstance(p, Prompt) for demo in p.demos}
     seen = sum(example.input in shown for example in examples)
     return [f"{seen:,} examples are also a prompt's demos, which flatters it."] if seen else []

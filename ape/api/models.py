@@ -1,19 +1,16 @@
 """The models of a comparison, from a keyword or else the config."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from ape.api.run import Model
-from ape.api.task import require_model
+from ape.api.task import ModelSpec, require_model
 from ape.backends.base import Backend
 from ape.config.models import ModelsConfig
 
 Models = Model | Sequence[Model]
 
 
-def choose_models(
-    given: Models | None, config: ModelsConfig
-) -> list[tuple[Model, Mapping[str, Any]]]:
+def choose_models(given: Models | None, config: ModelsConfig) -> list[ModelSpec]:
     """Each model with its options."""
     if not given and config.models:
         return [
@@ -25,6 +22,6 @@ def choose_models(
     return [(require_model(model), config.model_options) for model in models]
 
 
-def describe_models(models: Sequence[tuple[Model, Mapping[str, Any]]]) -> list[object]:
+def describe_models(models: Sequence[ModelSpec]) -> list[object]:
     """What tells these models from others in a run's fingerprint."""
     return [(m.name, m.identity()) if isinstance(m, Backend) else m for m, _ in models]

@@ -1,34 +1,69 @@
-"""What a search tells its user, before it starts and when it ends."""
+"""What a run tells its user, before it starts and when it ends."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from ape.core.results import Outcome
+from ape.backends.base import Backend
+from ape.config.search import SearchConfig
+from ape.core.requests import GenerateRequest
 from ape.core.text import clip
-from ape.optimize.planning import Plan
 from ape.optimize.problem import Method, Problem
+from ape.optimize.state import SearchState
+from ape.programs.token_limits import CEILING
+from ape.report.wording import describe_faults
+from ape.results.findings import Outcome
 
-_MANY_CUT_OFF = 0.1
+_NO_SETTINGS = ("messages", "prompt", "max_tokens", "max_completion_tokens")
 
 
-def describe_plan(plan: Plan, method: Method, problem: Problem) -> str:
-    splits, task = plan.problem.splits, problem.task
-    shrunk = plan.method != method or splits != problem.splits
-    return (
-        f"{'Sized to fit the budget: ' if shrunk else ''}{plan.method.candidates} candidates; "
-        f"{len(splits.pool)} examples to propose from, {len(splits.selection)} to select on and "
-        f"{len(splits.test)} held out. Metric {task.metric.name} (--metric), "
-        f"replies up to {task.decoding['max_tokens']} tokens (call.max_tokens)."
+def opening_notes(config: SearchConfig, problem: Problem, method: Method) -> Iterator[str]:
+    splits, task = problem.splits, problem.task
+    sizes = (problem.usual_selection, problem.usual_test)
+    if method.spends_budget:
+        sizes = (len(splits.selection), len(splits.test))
+    up_to = "up to " * config.budget.is_set
+    yield (
+        f"{up_to.capitalize()}{method.induction.wanted} first candidates; {len(splits.pool)} "
+        f"examples to propose from, {up_to}{sizes[0]:,} to select on and {up_to}{sizes[1]:,} held "
+        f"out. Metric {task.metric.name} (--metric)."
     )
+    yield describe_call(task.backend, task.call)
+    if method.spends_budget:
+        yield (
+            "Your budget will be spent: rounds go on until it is, unless a prompt is perfect or "
+            "gains dry up. Leave the cap out for a quick search."
+        )
+    elif problem.test_file_size:
+        yield from _note_test_size(config, problem, problem.usual_test)
+    if config.strategy.name != "direct":
+        yield (
+            f"Scores hold under the strategy {config.strategy.label}. "
+            "The prompt alone, in one direct call, may score otherwise."
+        )
 
 
-def describe_strategy(label: str) -> str:
-    return (
-        f"Scores hold under the strategy {label}. "
-        "The prompt alone, in one direct call, may score otherwise."
+def describe_call(backend: Backend, call: Mapping[str, Any]) -> str:
+    """The sampling and reasoning settings, which are the same for every prompt."""
+    sent = backend.describe(GenerateRequest("", **call))
+    shown = [f"{k}={clip(json.dumps(v), 80)}" for k, v in sent.items() if k not in _NO_SETTINGS]
+    limit = (
+        f"Replies end at {call['max_tokens']:,} tokens (call.max_tokens)."
+        if "max_tokens" in call
+        else f"A reply gets the room it needs, up to {CEILING:,} tokens."
     )
+    settings = ", ".join(shown) or "its own defaults"
+    return f"{backend.name} runs every prompt with {settings}. {limit}"
 
 
-def closing_notes(outcomes: Sequence[Outcome], failed_calls: int) -> Iterator[str]:
+def closing_notes(
+    config: SearchConfig,
+    problem: Problem,
+    state: SearchState,
+    outcomes: Sequence[Outcome],
+    size: int,
+) -> Iterator[str]:
     if outcomes and not any(outcome.score for outcome in outcomes):
         first = outcomes[0]
         yield (
@@ -36,14 +71,25 @@ def closing_notes(outcomes: Sequence[Outcome], failed_calls: int) -> Iterator[st
             f"was wanted, it wrote {clip(first.output, 200)!r}. If that should count, choose "
             "another --metric; if not, try a stronger model."
         )
-    cut_off = sum(outcome.finish_reason == "length" for outcome in outcomes)
-    if cut_off > _MANY_CUT_OFF * len(outcomes):
+    if config.budget.is_set or size != problem.usual_test:
+        yield from _note_test_size(config, problem, size)
+    rollouts = (rollout for row in state.selection.rows.values() for rollout in row.values())
+    if faults := Counter(rollout.fault for rollout in rollouts if rollout.fault):
+        yield f"In the race, these counted against their prompts: {describe_faults(faults)}."
+    tables = (state.selection, state.test)
+    gaps = [gap for table in tables for row in table.gaps.values() for gap in row.values()]
+    if lost := [gap for gap in gaps if not gap.over_budget]:
         yield (
-            f"The token limit cut off {cut_off} of the winner's {len(outcomes)} held-out replies. "
-            "If they needed the room, raise call.max_tokens."
+            f"{len(lost)} requests kept failing ({lost[0].reason.rstrip('.')}). Their examples "
+            "were left out of the comparisons on every side; a run in a new folder retries them."
         )
-    if failed_calls:
-        yield (
-            f"{failed_calls} requests kept failing. Their examples were left out of the "
-            "comparisons for every prompt; the same command retries them."
-        )
+
+
+def _note_test_size(config: SearchConfig, problem: Problem, size: int) -> Iterator[str]:
+    if size >= problem.test_file_size:
+        return
+    cause = "repeats count once, and split.max_test is the most"
+    if size < len(problem.splits.test):
+        by_default = size == problem.usual_test and not config.budget.is_set
+        cause = f"{'split.max_test or a' if by_default else 'a larger'} budget takes in more"
+    yield f"The test uses {size:,} of your {problem.test_file_size:,} test examples: {cause}."

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from ape.api.models import Models, choose_models, describe_models
-from ape.api.probe_result import ProbeResult, ProbeRow, SampledDistribution
 from ape.api.run import Model, open_run
 from ape.backends.base import Backend
 from ape.config.loading import ConfigSource, load_config
@@ -17,6 +16,7 @@ from ape.core.events import OnEvent, Progress, ignore_event
 from ape.core.replies import Failure, Generation
 from ape.core.requests import GenerateRequest, Message, PromptText, ScoreRequest
 from ape.core.seeds import derive_seed
+from ape.results.probe import ProbeResult, ProbeRow, SampledDistribution
 from ape.score.distributions import Distribution, chance_variation, describe, fit_p_value
 
 DEFAULT_SAMPLES = 300

@@ -15,6 +15,7 @@ from ape.backends.function import FunctionBackend
 from ape.backends.ledger import Ledger
 from ape.backends.loading import load_backend
 from ape.backends.metering import RunServices, metered
+from ape.backends.shared import SharedModel
 from ape.backends.store import STORE_NAME, ReplyStore, shared_store_path, store_files
 from ape.backends.wrapper import Call, RequestT, Wrapper
 from ape.config.common import RunConfig
@@ -30,9 +31,9 @@ Model = str | Backend | Callable[[str], str]
 class Run:
     """An open run. Get one from `open_run`."""
 
-    def __init__(self, services: RunServices, folder: RunFolder | None) -> None:
+    def __init__(self, services: RunServices, folder: RunFolder | None, settings: object = None):
         self.ledger = services.ledger
-        self._services, self._folder = services, folder
+        self._services, self._folder, self._settings = services, folder, settings
         self._user_caps = self.ledger.caps
         self._backends: dict[tuple[str | int, str], CachedBackend] = {}
         self._objects: list[Model] = []
@@ -67,22 +68,30 @@ class Run:
             self._backends[key] = self._wrap(_load(model, options))
         return self._backends[key]
 
-    def write_json(self, name: str, value: object) -> None:
+    def write_json(self, name: str, value: object, indent: int | None = 1) -> None:
         if self._folder is not None:
-            self._folder.write_json(name, value)
+            self._folder.write_json(name, value, indent)
+
+    def write_config(self) -> None:
+        self.write_json("config.json", self._settings)
+
+    def remove(self, name: str) -> None:
+        if self._folder is not None:
+            (self._folder.path / name).unlink(missing_ok=True)
 
     def write_text(self, name: str, text: str) -> None:
         if self._folder is not None:
             self._folder.write_text(name, text)
 
     def _wrap(self, bare: Backend) -> CachedBackend:
-        self._cap_dollars(bare)
+        if not isinstance(bare, SharedModel):
+            self._cap_dollars(bare)
         backend = metered(bare, self._services)
         if self._services.dry:
             backend = _Grounded(backend)
         if self._folder is not None and backend.identity() is None:
             self._folder.mark(replies_kept=False)
-        return CachedBackend(backend, self._services.store)
+        return CachedBackend(backend, self._services.store, self.ledger)
 
     def _cap_dollars(self, backend: Backend) -> None:
         price = backend.cost_usd(1000, 1000)
@@ -107,10 +116,12 @@ def open_run(
     *,
     on_event: OnEvent | None = None,
     dry: bool = False,
+    goes_on: bool = False,
 ) -> Iterator[Run]:
     """Start a run, or resume the one with the same kind, settings and `inputs`.
 
     Leaving the block without an error finishes it. A `dry` run writes nothing and calls no model.
+    One that `goes_on` is never repeated: once it has a result, it can only be taken further.
     """
     on_event = on_event or ignore_event
     if dry:
@@ -120,14 +131,15 @@ def open_run(
     settings = _without_secrets(plain(config))
     folder = claim_folder(kind, _fingerprint(kind, settings, inputs), config.out)
     own_store, ledger_path = folder.path / STORE_NAME, folder.path / "ledger.json"
-    run = None
+    run, has_result = None, goes_on and (folder.path / "result.json").exists()
     try:
         with (
-            closing(_open_ledger(folder, ledger_path, config, on_event)) as ledger,
+            closing(_open_ledger(folder, ledger_path, config, on_event, has_result)) as ledger,
             closing(ReplyStore(shared_store_path() if config.cache else own_store)) as store,
         ):
-            folder.write_json("config.json", settings)
-            run = Run(RunServices(ledger, store, on_event), folder)
+            run = Run(RunServices(ledger, store, on_event), folder, settings)
+            if not has_result:
+                run.write_config()
             yield run
         folder.mark(finished=True, **({} if config.cache else {"replies_kept": False}))
         for path in store_files(own_store):
@@ -140,15 +152,17 @@ def open_run(
         folder.release()
 
 
-def _open_ledger(folder: RunFolder, path: Path, config: RunConfig, on_event: OnEvent) -> Ledger:
-    earlier = folder.earlier
+def _open_ledger(
+    folder: RunFolder, path: Path, config: RunConfig, on_event: OnEvent, has_result: bool
+) -> Ledger:
+    earlier = None if has_result else folder.earlier
     if earlier and earlier.finished and not earlier.replies_kept:
         path.unlink(missing_ok=True)  # A repeat from scratch, not a resume.
     folder.mark(finished=False)
     ledger = Ledger(config.budget, path)
     if earlier and not earlier.replies_kept:
         ledger.write_off()
-    if ledger.spent.calls:
+    if ledger.spent.calls and not has_result:
         note = f"Resuming {folder.path}, which has made {ledger.spent.calls:,} calls so far."
         on_event(Event("note", note))
     return ledger
@@ -165,7 +179,8 @@ def _never_began(run: Run | None, error: BaseException) -> bool:
 
 def _fingerprint(kind: str, settings: dict[str, Any], inputs: object) -> str:
     # The caps are left out, so that a user can raise one and go on.
-    kept = {key: value for key, value in settings.items() if key not in ("budget", "out")}
+    # A prompt file counts by its content, which is among the inputs.
+    kept = {k: v for k, v in settings.items() if k not in ("budget", "out", "prompt_files")}
     text = json.dumps([kind, kept, plain(inputs)], sort_keys=True)
     if '"openai:' in text:
         text += os.environ.get("OPENAI_BASE_URL", "")

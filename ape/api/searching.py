@@ -1,68 +1,26 @@
-"""`ape.search` and its dry run."""
+"""`ape.search`."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from os import PathLike
+from dataclasses import replace
 from typing import Any
 
-from ape.api.notes import closing_notes, describe_plan, describe_strategy
-from ape.api.result import SearchResult
-from ape.api.run import Run, open_run
-from ape.api.task import (
-    check_shaping,
-    load_examples,
-    open_companion,
-    prepare_task,
-    require_model,
-    with_labels,
-)
-from ape.api.triggers import plan_trigger_search
-from ape.backends.base import Backend
-from ape.config.loading import ConfigSource, load_config
-from ape.config.search import SearchConfig
-from ape.core.errors import InputError
-from ape.core.events import Event, OnEvent, ignore_event
-from ape.core.replies import Usage
-from ape.core.results import Findings
-from ape.core.seeds import derive_rng
-from ape.core.templates import slots
-from ape.data.profile import profile_answers
-from ape.data.splits import split_examples
-from ape.optimize.allowance import Allowance
-from ape.optimize.held_out import run_held_out_test
+from ape.api.checkpoints import file_name, load_checkpoint, save_checkpoint
+from ape.api.notes import closing_notes
+from ape.api.preparing import Prepared, prepare_search
+from ape.backends.ledger import BudgetOptions
+from ape.config.loading import ConfigSource
+from ape.core.events import OnEvent
+from ape.core.prompts import Prompt
+from ape.core.replies import field_values
+from ape.core.requests import SYSTEM_ROLES, GenerateRequest, as_chat
+from ape.optimize.chains import on_chains, write_chains
+from ape.optimize.held_out import fill_test, read_test
 from ape.optimize.loop import Search
-from ape.optimize.planning import Plan, plan_search, slack_for
-from ape.optimize.problem import Method, Problem
-from ape.propose.asking import Proposer
-from ape.runs import holds_file
-from ape.score.cells import Scorer
-from ape.score.scorers import make_scorer
-from ape.score.task import Task
-
-_OBJECT_SETTINGS = ("model", "proposer", "metric", "test")
-"""In Python these may be live objects, which a config cannot hold."""
-_PATIENT_TOKENS = 1024
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """What a search is expected to cost if it runs to its end with nothing cached."""
-
-    usage: Usage
-    parts: dict[str, Usage]
-    notes: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class _Prepared:
-    config: SearchConfig
-    run: Run
-    plan: Plan
-    search: Search
-    notes: list[str]
-    on_event: OnEvent
+from ape.optimize.state import SearchState
+from ape.programs.strategies.program import StrategyProgram
+from ape.report.renewal import renewing_reports
+from ape.results.findings import Candidate, Findings, Stage
+from ape.results.search import SearchResult
 
 
 def search(
@@ -80,159 +38,137 @@ def search(
     examples of your own. `on_event` gets each `Event` of the run.
     """
     started = time.monotonic()
-    with _prepare(examples, config, settings, on_event, dry=False) as prepared:
-        run, problem, task = prepared.run, prepared.plan.problem, prepared.plan.problem.task
-        winner = prepared.search.run()
-        test, outcomes, cut_short = run_held_out_test(problem, winner, prepared.on_event)
-        candidates = prepared.search.candidates()
-        for note in closing_notes(outcomes, run.failed_calls):
-            prepared.on_event(Event("note", note))
-        findings = Findings(
-            status="budget_exhausted" if prepared.search.exhausted or cut_short else "complete",
-            best=candidates[0],
-            candidates=candidates,
-            baseline=problem.baseline,
-            test=test,
-            outcomes=outcomes,
-            stages=prepared.search.stages(),
-            usage=run.ledger.spent,
-            cached_calls=run.cached_calls,
-            failed_calls=run.failed_calls,
-            seconds=time.monotonic() - started,
-            model=task.backend.name,
-            proposer=problem.proposer.backend.name,
-            metric=task.metric.name,
-            scorer=prepared.config.scorer,
-            strategy=prepared.config.strategy.label,
-            call={k: list(v) if k == "stop" else v for k, v in task.decoding.items()},
-            multiline=task.multiline,
-            notes=tuple(prepared.notes),
+    with prepare_search(examples, config, settings, on_event, dry=False) as prepared:
+        run = prepared.run
+        assert run.folder is not None
+        earlier = SearchResult.load(run.folder) if (run.folder / "result.json").exists() else None
+        if earlier is None or _is_larger(prepared.config.budget, earlier.budget):
+            result = _go_on(prepared, earlier, started)
+            if result is not None:
+                return result
+        assert earlier is not None
+        prepared.tell(f"{run.folder} holds this search, finished. A larger cap takes it further.")
+        return earlier
+
+
+def _is_larger(budget: BudgetOptions, earlier: BudgetOptions) -> bool:
+    pairs = zip(budget.amount.units, earlier.amount.units, strict=True)
+    return budget.is_set and (not earlier.is_set or any(now > then for now, then in pairs))
+
+
+def _go_on(prepared: Prepared, earlier: SearchResult | None, started: float) -> SearchResult | None:
+    """Search from the start, or from where `earlier` ended. None if the budget adds no room."""
+    run, config = prepared.run, prepared.config
+    checkpoint = load_checkpoint(run, earlier.leg) if earlier else None
+    chains = checkpoint.chains if checkpoint else None
+    if checkpoint:
+        run.ledger.use(checkpoint.paid)
+    else:
+        prepared.begin()
+    if config.find == "trigger":
+        chains = chains or write_chains(
+            prepared.problem, prepared.spending(prepared.new_state()), prepared.on_event
         )
-        run.write_json("cells.json", _cell_records(prepared.search))
+        prepared.problem = on_chains(prepared.problem, chains)
+    problem, method, state = prepared.problem, prepared.method, prepared.new_state()
+    if checkpoint:
+        checkpoint.restore(state)
+    spending = prepared.spending(state)
+    searching = Search(problem, method, state, spending, run.ledger)
+    if earlier:
+        if not (method.spends_budget and spending.has_room(spending.proposal, state.size)):
+            return None
+        prepared.tell(
+            "The search goes on from where it ended, until the larger budget is spent, a prompt "
+            "is perfect or gains dry up."
+        )
+
+    ending = searching.run()
+    winner = searching.winner()
+    most = spending.planned_test(winner)
+    if ending == "budget_spent" and method.spends_budget and winner != problem.baseline:
+        most = len(problem.splits.test)  # What the search could not use goes to a larger test.
+    tested = len(state.test.rows[winner])
+    size, progress = fill_test(problem, state.test, winner, spending, most)
+    look = 1
+    if earlier:
+        is_same = winner == earlier.best.as_prompt() and tested == len(state.test.rows[winner])
+        look = earlier.test.look + (not is_same)
+    test, outcomes = read_test(problem, state.test, winner, size, look)
+    figures = {"test_score": test.score, "baseline_score": test.baseline_score, "gain": test.gain}
+    progress.end(**{name: value for name, value in figures.items() if value is not None})
+    for note in closing_notes(config, problem, state, outcomes, size):
+        prepared.tell(note)
+
+    ranking = state.ranking(winner)
+    candidates = tuple(_candidate(state, prompt) for prompt in ranking)
+    was_cut = state.selection.over_budget or state.test.over_budget
+    by_likelihood = config.find == "trigger" and problem.program is not problem.tester
+    findings = Findings(
+        status="budget_exhausted" if was_cut or not searching.first_race_finished else "complete",
+        ending=ending,
+        best=candidates[0],
+        candidates=candidates,
+        baseline=problem.baseline,
+        test=test,
+        outcomes=outcomes,
+        stages=_stages(state, ranking),
+        usage=run.ledger.spent,
+        cached_calls=run.cached_calls,
+        failed_calls=run.failed_calls,
+        seconds=time.monotonic() - started + (earlier.seconds if earlier else 0),
+        model=problem.task.backend.name,
+        proposer=method.writer.backend.name,
+        metric=problem.task.metric.name,
+        scorer="logprob" if by_likelihood else "accuracy" if chains else config.scorer,
+        strategy=config.strategy.label,
+        **_evaluated_call(prepared, state, winner),
+        multiline=problem.task.multiline,
+        notes=tuple(dict.fromkeys([*(earlier.notes if earlier else ()), *prepared.notes])),
+        budget=config.budget,
+        leg=earlier.leg + 1 if earlier else 1,
+    )
+    result = SearchResult(**vars(findings), folder=run.folder)
+    save_checkpoint(run, result.leg, state, chains)
+    with renewing_reports(result):
         run.write_json("result.json", findings)
-    return SearchResult(**vars(findings), folder=run.folder)
+        run.write_config()
+    run.remove(file_name(result.leg - 1))
+    return result
 
 
-def estimate(examples: object = None, *, config: ConfigSource = None, **settings: Any) -> Estimate:
-    """The dry run of `search`, with the same arguments: it calls no model and writes nothing."""
-    with _prepare(examples, config, settings, None, dry=True) as prepared:
-        return Estimate(prepared.plan.cost, prepared.plan.costs, tuple(prepared.notes))
+def _candidate(state: SearchState, prompt: Prompt) -> Candidate:
+    record = state.record(prompt)
+    return Candidate(
+        **field_values(prompt),
+        origin=state.origins[prompt],
+        score=record.score,
+        n=len(record.rollouts),
+        logprob=record.logprob,
+    )
 
 
-@contextmanager
-def _prepare(
-    source: object,
-    config_source: ConfigSource,
-    settings: dict[str, Any],
-    on_event: OnEvent | None,
-    *,
-    dry: bool,
-) -> Iterator[_Prepared]:
-    """Check everything that can be known before the first call, and plan the search."""
-    objects = {
-        name: settings.pop(name)
-        for name in _OBJECT_SETTINGS
-        if not isinstance(settings.get(name), str | PathLike | None)
+def _stages(state: SearchState, ranking: list[Prompt]) -> tuple[Stage, ...]:
+    places = {prompt: at for at, prompt in enumerate(ranking)}
+    return tuple(
+        Stage(name, examples, tuple((places[prompt], score) for prompt, score in scores), usage)
+        for name, examples, scores, usage in state.stages
+    )
+
+
+def _evaluated_call(prepared: Prepared, state: SearchState, winner: Prompt) -> dict[str, Any]:
+    """What the backend sent beside the winner's text, and the form that the text took."""
+    task, tester, example = prepared.problem.task, prepared.problem.tester, state.test.examples[0]
+    request = GenerateRequest(winner.for_example(example), **task.decoding(winner))
+    if prepared.config.find == "trigger" and isinstance(tester, StrategyProgram):
+        request = tester.sampler.first_request((winner, example), None)
+    limits = [rollout.max_tokens for rollout in state.test.rows[winner].values()]
+    body = task.backend.describe(replace(request, max_tokens=max([request.max_tokens, *limits])))
+    form = "text" if "prompt" in body else "messages"
+    if form == "messages" and any(m.role in SYSTEM_ROLES for m in as_chat(request.prompt)):
+        kept = any(message["role"] in SYSTEM_ROLES for message in body["messages"])
+        form = "messages" if kept else "messages_without_system"
+    return {
+        "call": {k: v for k, v in body.items() if k not in ("messages", "prompt")},
+        "form": form,
     }
-    config = load_config(SearchConfig, config_source, settings)
-    model = require_model(objects.get("model", config.model))
-    notes: list[str] = []
-
-    def tell(event: Event) -> None:
-        if event.kind == "note":
-            notes.append(event.text)
-        (on_event or ignore_event)(event)
-
-    dataset = load_examples(config.data if source is None else source, config)
-    examples, remarks, own_test = dataset.examples, dataset.notes, None
-    if (test_source := objects.get("test", config.test)) is not None:
-        test_set = load_examples(test_source, config)
-        own_test, remarks = test_set.examples, [*remarks, *test_set.notes]
-    profile = profile_answers([*examples, *(own_test or ())])
-    splits = split_examples(
-        examples, own_test, config.split, derive_rng(config.seed), stratify=bool(profile.labels)
-    ).transformed(lambda part: with_labels(part, profile))
-    for remark in (*remarks, *splits.notes):
-        tell(Event("note", remark))
-
-    names = {key: _name_of(value) for key, value in objects.items() if key != "test"}
-    if not dry and None in (identity for _, identity in names.values()):
-        _refuse_finished_folder(config)
-    with open_run("search", config, [splits, names], on_event=tell, dry=dry) as run:
-        target = run.backend(model, config.model_options)
-        writer = objects.get("proposer", config.proposer)
-        proposing = open_companion(
-            run, writer, config.proposer_options, model, config.model_options
-        )
-        task = prepare_task(
-            config, splits.pool, run, target, metric=objects.get("metric"), profile=profile
-        )
-        check_shaping(config.call, sampled=config.strategy.draws_several)
-        if "instruction" not in slots(task.layout.template):
-            raise InputError("Bad layout: the template needs the slot {instruction}.")
-        for_trigger = config.find == "trigger"
-        problem = Problem(
-            task,
-            make_scorer("accuracy" if for_trigger else config.scorer, task, config.strategy),
-            make_scorer("accuracy", task, config.strategy),
-            Proposer(proposing, config.propose, config.seed, _about(config), task.labels),
-            splits,
-            task.prompt(dataset.with_input_slot(config.prompt.strip())),
-            _patient_tester(config, task),
-        )
-        method = Method(
-            config.propose.candidates, config.race, config.resample, config.reflect, config.demos
-        )
-        allowance = Allowance(run.ledger, slack_for(problem))
-        if for_trigger:
-            plan, prepared_search, scorer = plan_trigger_search(
-                config, problem, method, allowance, tell, dry=dry
-            )
-            config = config.model_copy(update={"scorer": scorer})
-        else:
-            plan = plan_search(problem, method, allowance)
-            prepared_search = Search(plan.problem, plan.method, allowance, tell)
-            tell(Event("note", describe_plan(plan, method, problem)))
-        if config.strategy.name != "direct":
-            tell(Event("note", describe_strategy(config.strategy.label)))
-        yield _Prepared(config, run, plan, prepared_search, notes, tell)
-
-
-def _name_of(value: object) -> tuple[str, str | None]:
-    """A live object's name, and its identity if it has one that vouches for its behaviour."""
-    name = getattr(value, "name", None) or getattr(value, "__qualname__", type(value).__name__)
-    return str(name), value.identity() if isinstance(value, Backend) else None
-
-
-def _refuse_finished_folder(config: SearchConfig) -> None:
-    if config.out and holds_file(config.out, "result.json"):
-        raise InputError(
-            f"{config.out} holds a finished search, and APE cannot tell whether your function or "
-            "Backend has changed since. Name another folder, or delete that one."
-        )
-
-
-def _patient_tester(config: SearchConfig, task: Task) -> Scorer | None:
-    """Only a user's prompt that may write freely, under a limit that APE chose, needs one."""
-    begun = task.layout.begins_reply
-    if begun or config.call.max_tokens or not config.prompt or config.strategy.name != "direct":
-        return None
-    limit = task.decoding["max_tokens"] + _PATIENT_TOKENS
-    return make_scorer("accuracy", replace(task, decoding={**task.decoding, "max_tokens": limit}))
-
-
-def _about(config: SearchConfig) -> str:
-    parts = {"The task": config.description, "The instruction in use now": config.prompt}
-    return "\n".join(f"{title}: {text.strip()}" for title, text in parts.items() if text.strip())
-
-
-def _cell_records(search: Search) -> dict[str, object]:
-    """Every selection cell that was paid for, with rows in the order of the candidates."""
-    rows = [
-        [
-            {"example": at, "score": c.score, "logprob": c.logprob, "output": c.output}
-            for at, c in row
-        ]
-        for row in (sorted(search.board.row(prompt).items()) for prompt in search.ranking())
-    ]
-    return {"examples": search.board.examples, "rows": rows}

@@ -6,10 +6,11 @@ from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 
+from ape.config.search import search_schema
 from ape.core.writing import write_new_files
 
 CONFIG_NAME = "ape.yaml"
-_NAMES = (CONFIG_NAME, "examples.csv", "ape.schema.json")
+_NAMES = (CONFIG_NAME, "examples.csv")
 _API_MODEL = "openai:gpt-6-luna"
 _LOCAL_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -18,6 +19,7 @@ def init(folder: str | os.PathLike[str] = ".", *, model: str | None = None) -> l
     """Write a config, its JSON Schema and sample data. No existing file is changed."""
     source = files("ape") / "starter"
     texts = {name: (source / name).read_text(encoding="utf-8") for name in _NAMES}
+    texts["ape.schema.json"] = json.dumps(search_schema(), indent=1) + "\n"
     free = find_spec("torch") and find_spec("transformers")
     chosen = model or (_LOCAL_MODEL if free else _API_MODEL)
     quoted = json.dumps(chosen, ensure_ascii=False)

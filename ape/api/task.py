@@ -1,29 +1,36 @@
-"""From a user's examples and settings to the task that scorers run."""
+"""From a user's examples and settings to the task that programs run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ape.api.run import Model, Run
 from ape.backends.base import Backend
+from ape.backends.ledger import most_prompt_tokens
 from ape.config.common import CallOptions, LayoutOptions, TaskConfig
 from ape.config.loading import merge
 from ape.core.errors import InputError
 from ape.core.examples import Example
-from ape.core.prompts import Layout
+from ape.core.prompts import Layout, Prompt
 from ape.core.templates import check_slots, slots
+from ape.core.user_prompts import Columns, UserPrompt, as_template, as_written, unfilled_braces
 from ape.data.profile import AnswerProfile, profile_answers
 from ape.data.reading import Dataset, read_examples
+from ape.programs.task import ASK_FOR_ANSWER, Task
 from ape.score.grading import Metric
 from ape.score.metrics import load_metric
-from ape.score.task import ASK_FOR_ANSWER, Task
 from ape.score.text_metrics import TextMetric
 
 MetricSpec = str | Callable[..., Any] | Metric
+ModelSpec = tuple[Model, Mapping[str, Any]]
+"""A model with its options."""
 
 _SERVER_OPTIONS = {"base_url", "api_key", "api_key_env"}
-_PREAMBLE_TOKENS = 32
-"""Extra room where the reply cannot be begun, and so may open with a label or a code fence."""
+_REPLY_FORMATS = (
+    *("response_format", "structured_outputs", "guided_", "json_schema", "grammar", "regex"),
+    *("ebnf", "logit_bias", "allowed_token_ids", "prediction", "stop"),
+)
+"""Fields of extra_body that shape the answers, and so are for the target alone."""
 
 
 def require_model(model: Model | None) -> Model:
@@ -42,13 +49,10 @@ def load_examples(source: object, config: TaskConfig) -> Dataset:
 
 
 def open_companion(
-    run: Run,
-    companion: Model | None,
-    options: Mapping[str, Any],
-    model: Model,
-    model_options: Mapping[str, Any],
+    run: Run, companion: Model | None, options: Mapping[str, Any], target: ModelSpec
 ) -> Backend:
-    """A proposer or a judge. Unless it names a server, the examples stay on the model's."""
+    """A proposer or a judge. Unless it names a server, the examples stay on the target's."""
+    model, model_options = target
     if companion is None or companion == model:
         inherited = dict(model_options)
     elif isinstance(companion, str) and companion.startswith("openai:"):
@@ -57,6 +61,10 @@ def open_companion(
         inherited = {}
     if "base_url" in options:  # The model's key must not follow it to another server.
         inherited = {key: inherited[key] for key in inherited.keys() - _SERVER_OPTIONS}
+    if isinstance(body := inherited.get("extra_body"), Mapping):
+        inherited["extra_body"] = {
+            k: v for k, v in body.items() if not k.startswith(_REPLY_FORMATS)
+        }
     return run.backend(model if companion is None else companion, merge(inherited, options))
 
 
@@ -74,56 +82,86 @@ def with_labels(examples: Sequence[Example], profile: AnswerProfile) -> list[Exa
 
 def prepare_task(
     config: TaskConfig,
-    examples: Sequence[Example],
-    run: Run,
+    dataset: Dataset,
     backend: Backend,
+    judge: Callable[[], Backend] | None = None,
     *,
     metric: MetricSpec | None = None,
-    call: CallOptions | None = None,
     profile: AnswerProfile | None = None,
 ) -> Task:
-    """Settle what the user left open. `metric` and `call` take the place of the config's."""
-    profile = profile or profile_answers(examples)
-    variables = {"input", *(name for name, _ in examples[0].fields)}
-    layout = _layout(config.layout, backend, variables)
-    begun = layout.begins_reply
-    decoding = {
-        "max_tokens": profile.max_tokens + (0 if begun else _PREAMBLE_TOKENS),
-        "stop": ("\n",) if begun and not profile.multiline else (),
-        **(call or config.call).model_dump(exclude_none=True),
-    }
-
-    def judge() -> Backend:
-        if not config.judge and not config.judge_options:
-            return backend
-        model = config.model or backend.name
-        return open_companion(run, config.judge, config.judge_options, model, config.model_options)
-
+    """Settle what the user left open. `metric` takes the place of the config's."""
+    profile = profile or profile_answers(dataset.examples)
+    options, layout = config.layout, _users_layout(config.layout, backend, dataset.columns)
+    if options.reply_start is None and (backend.supports("prefill") or not options.chat):
+        layout = replace(layout, reply_start=Layout.reply_start)
+    elif options.reply_start is None and options.template is None:
+        layout = replace(layout, ending=ASK_FOR_ANSWER)
+    one_line = (layout.reply_start or not layout.chat) and not profile.multiline
+    layout = replace(
+        layout, template=layout.template or Layout.template, stop=("\n",) if one_line else ()
+    )
     loaded = load_metric(
         metric or config.metric or profile.metric, rubric=config.rubric, judge=judge
     )
     # A user who sets the stops has decided where an answer ends; a judge reads all of it.
-    own_stops = (call or config.call).stop is not None
+    own_stops = config.call.stop is not None
     multiline = profile.multiline or own_stops or not isinstance(loaded, TextMetric)
+    call = config.call.model_dump(exclude_none=True)
     return Task(
-        backend, layout, loaded, decoding, multiline, profile.labels, variables, config.seed, judge
+        backend,
+        layout,
+        loaded,
+        call,
+        profile.max_tokens,
+        multiline,
+        profile.labels,
+        config.seed,
+        judge,
     )
 
 
-def _layout(options: LayoutOptions, backend: Backend, variables: set[str]) -> Layout:
-    template = options.template or Layout.template
+def users_prompt(written: UserPrompt, config: TaskConfig, dataset: Dataset, task: Task) -> Prompt:
+    """The user's own call. Of the layout it has only what they set."""
+    layout = _users_layout(config.layout, task.backend, dataset.columns)
+    return check_sendable(as_written(written, dataset.columns, layout), dataset, task.backend)
+
+
+def check_sendable(prompt: Prompt, dataset: Dataset, backend: Backend) -> Prompt:
+    if prompt.layout.chat and prompt.begins_reply and not backend.supports("prefill"):
+        raise InputError(
+            f"This prompt begins the model's reply, which {backend.name} does not allow. Leave "
+            "that out or, on vLLM, SGLang or llama.cpp, set model_options.prefill=true."
+        )
+    shortest = min(dataset.examples, key=lambda example: len(example.input))
+    if missing := prompt.variables - {"input", *dict(shortest.fields)}:
+        raise InputError(
+            f"This prompt needs the columns {', '.join(sorted(missing))}. Add --input."
+        )
+    sent, context = prompt.for_example(shortest), backend.context_tokens
+    if context and most_prompt_tokens(sent) >= context and backend.count_tokens(sent) >= context:
+        raise InputError(
+            f"The prompt is longer than the context of {backend.name} ({context:,} tokens), even "
+            "with the shortest input. Shorten it, or choose a model with a longer context."
+        )
+    return prompt
+
+
+def note_unfilled(written: UserPrompt, dataset: Dataset) -> Iterator[str]:
+    if braces := unfilled_braces(written, dataset.columns):
+        yield f"No column matches {', '.join(braces[:5])} in the prompt, so that is sent as text."
+
+
+def _users_layout(options: LayoutOptions, backend: Backend, columns: Columns) -> Layout:
+    variables = {"input", *columns.named}
     try:
-        check_slots(template, (), {"instruction", "demos", *variables})
+        check_slots(options.template or "", (), {"instruction", "demos", *variables})
         check_slots(options.demo, {"output"}, variables)
+        system = as_template(options.system, columns)
     except InputError as error:
         raise InputError(f"Bad layout: {error}") from None
-    if slots(template).isdisjoint(variables):
+    if options.template and slots(options.template).isdisjoint(variables):
         raise InputError("Bad layout: the template needs {input}, or an input column by name.")
-    reply_start = Layout.reply_start if options.reply_start is None else options.reply_start
-    if options.chat and not backend.supports("prefill"):
-        if options.reply_start:
-            template = f"{template}\n{options.reply_start}"
-        elif options.template is None and options.reply_start is None:
-            template = f"{template}\n\n{ASK_FOR_ANSWER}"
-        reply_start = ""
-    return Layout(template, options.demo, reply_start, options.system, options.chat)
+    layout = Layout(options.template or "", options.demo, "", system, options.chat)
+    if options.reply_start and options.chat and not backend.supports("prefill"):
+        return replace(layout, ending=f"\n{options.reply_start}")
+    return replace(layout, reply_start=options.reply_start or "")

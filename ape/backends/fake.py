@@ -108,7 +108,8 @@ def _shown_skill(prompt: str) -> str | None:
 def _intent(prompt: str) -> tuple[str, float]:
     """The answer that the prompt asks for, and the chance of giving it."""
     questions = _QUESTION.findall(prompt)
-    question = questions[-1] if questions else ""
+    # With no label, the input is the last line that is not the start of the reply.
+    question = questions[-1] if questions else prompt.removesuffix("\nOutput:").rpartition("\n")[2]
     instruction = prompt.partition("Input: ")[0]
     if skill := _named_skill(instruction):
         chance = 1.0 if "exactly" in instruction else 0.4 + 0.4 * _luck(instruction)

@@ -1,6 +1,7 @@
 """One account of a run's spend, which no attempt can push past its caps."""
 
 import json
+import math
 import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import BinaryIO
 
 from pydantic import Field
 
+from ape.core.amounts import NOTHING, Amount
 from ape.core.errors import InputError
 from ape.core.options import Options
 from ape.core.replies import NO_USAGE, Failure, Usage, field_values
@@ -19,6 +21,9 @@ _VERSION = 1
 _RECORD_BYTES = 512
 _TEMPLATE_TOKENS = 96
 _TOKENS_PER_MESSAGE = 8
+_MARGIN = 0.05
+"""The share of a cap that is never planned for. It absorbs retries, probes and kills."""
+_LEAST_MARGIN_CALLS, _MOST_MARGIN = 25, 0.12
 
 
 class BudgetOptions(Options):
@@ -30,6 +35,14 @@ class BudgetOptions(Options):
     """Requests sent, retries included."""
     tokens: int | None = Field(default=None, gt=0)
     """Input and output tokens together."""
+
+    @property
+    def amount(self) -> Amount:
+        return Amount(self.calls or math.inf, self.tokens or math.inf, self.usd or math.inf)
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.calls or self.tokens or self.usd)
 
     def admit(self, total: Usage) -> bool:
         return (
@@ -67,6 +80,9 @@ class Ledger:
         # Costs here sum the known prices, so a cap still guards them beside an unpriced model.
         self._spent = self._wasted = self._held = self._held_billable = NO_USAGE
         self._unpriced = False
+        self.used = NO_USAGE
+        """What the replies so far cost when they were new. A search steers by this and not by
+        `spent`, so that it takes the same path when it is resumed from the cache."""
         self._holds: set[Hold] = set()
         self._changed = threading.Condition()
         self._closed = False
@@ -86,6 +102,35 @@ class Ledger:
     def wasted(self) -> Usage:
         """The part of `spent` that gave no reply: failed attempts, probes and lost requests."""
         return self._wasted
+
+    @property
+    def useful(self) -> Usage:
+        """The rest of `spent`."""
+        return self._spent + self._wasted * -1
+
+    @property
+    def is_capped(self) -> bool:
+        return self.caps.is_set
+
+    def use(self, usage: Usage) -> None:
+        self.used += _known(usage)
+
+    def room(self, kept: Amount = NOTHING, *, after_waste: bool = False) -> Amount:
+        """What may still be planned for, if `kept` is set aside.
+
+        Waste differs from start to start, so only a check of the very next step should count it.
+        """
+        caps, used = self.caps.amount, Amount.of(self.used)
+        least_calls = min(_LEAST_MARGIN_CALLS, _MOST_MARGIN * caps.calls)
+        margin = Amount(*(_MARGIN * cap if cap < math.inf else 0 for cap in caps.units))
+        margin = margin.at_least(Amount(least_calls))
+        if after_waste:
+            wasted = Amount.of(self._wasted)
+            # What is set aside will meet faults too, at about the rate so far.
+            parts = zip(wasted.units, used.units, kept.units, strict=True)
+            ahead = (later * min(lost / (useful or 1), 1) for lost, useful, later in parts)
+            margin = margin.at_least(wasted + Amount(*ahead))
+        return caps - used - kept - margin
 
     def has_room(self, usage: Usage) -> bool:
         return self.caps.admit(self._spent + self._held + _known(usage))

@@ -14,6 +14,10 @@ def evaluate(
         list[str] | None,
         typer.Option(help="A prompt. Repeatable; the others are compared with the first."),
     ] = None,
+    prompt_file: Annotated[
+        list[Path] | None,
+        typer.Option(help="A prompt as a text file, or JSON or YAML messages. Repeatable."),
+    ] = None,
     config: common.ConfigFlag = None,
     model: common.ModelsFlag = None,
     strategy: Annotated[
@@ -51,7 +55,9 @@ def evaluate(
             no_cache=no_cache,
             budget=(budget_usd, budget_calls, budget_tokens),
             data=data,
-            prompts=prompt,
+            # Prompts in flags, of either kind, take the place of all those in the config.
+            prompts=prompt or (prompt_file and []),
+            prompt_files=prompt_file or (prompt and []),
             model=model,
             strategies=strategy,
             input=input,

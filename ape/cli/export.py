@@ -15,7 +15,7 @@ def export(
         str | None,
         typer.Option(
             help="Print one format, and write files only with --out: "
-            "text, messages, promptfoo, candidates or examples."
+            "text, messages, request, promptfoo, candidates or examples."
         ),
     ] = None,
     out: Annotated[
@@ -23,10 +23,10 @@ def export(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Export the winning prompt as text, OpenAI messages and a promptfoo config."""
-    from ape.api.result import SearchResult
+    """Export the winning prompt as text, an OpenAI request and a promptfoo config."""
     from ape.core.text import printable
     from ape.report import export as exports
+    from ape.results.search import SearchResult
 
     with reporting_errors():
         result = SearchResult.load(run)

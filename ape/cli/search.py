@@ -16,7 +16,10 @@ def search(
         str | None, typer.Option(help="The model that writes instructions, if another.")
     ] = None,
     prompt: Annotated[
-        str | None, typer.Option(help="Your prompt today: it races, and is the baseline.")
+        str | None, typer.Option(help="Your prompt today: sent as written, and the baseline.")
+    ] = None,
+    prompt_file: Annotated[
+        Path | None, typer.Option(help="Your prompt as a text file, or JSON or YAML messages.")
     ] = None,
     description: Annotated[str | None, typer.Option(help="What the task is.")] = None,
     test: Annotated[Path | None, typer.Option(help="Your own file of held-out examples.")] = None,
@@ -37,7 +40,7 @@ def search(
 ) -> None:
     """Find the best prompt for a file of examples."""
     with common.reporting_errors():
-        from ape.api import searching
+        from ape.api import estimating, searching
         from ape.report import terminal
 
         settings = common.gather_settings(
@@ -48,6 +51,7 @@ def search(
             model=model,
             proposer=proposer,
             prompt=prompt,
+            prompt_file=prompt_file,
             description=description,
             test=test,
             input=input,
@@ -57,11 +61,16 @@ def search(
             out=out,
         )
         if dry_run:
-            estimate = searching.estimate(config=config, **settings)
+            estimate = estimating.estimate(config=config, **settings)
             if as_json:
                 common.print_json({"status": "dry_run", **vars(estimate)})
             else:
-                terminal.print_estimate(estimate.parts, estimate.usage, estimate.notes)
+                totals = {
+                    "likely total": estimate.usage,
+                    "low": estimate.low,
+                    "high": estimate.high,
+                }
+                terminal.print_estimate(estimate.parts | totals, estimate.notes)
             return
         with common.showing_progress() as on_event:
             result = searching.search(config=config, on_event=on_event, **settings)

@@ -33,7 +33,7 @@ class RunConfig(Options):
 
 
 class CallOptions(Options):
-    """How the model is called. Unset, it decodes greedily, with room for the longest answer."""
+    """How the model is called. Unset, it decodes greedily, with the room that a reply needs."""
 
     temperature: float | None = Field(None, ge=0)
     top_p: float | None = Field(None, gt=0, le=1)
@@ -46,16 +46,16 @@ class CallOptions(Options):
 
 
 class LayoutOptions(Options):
-    """The fixed parts of the prompt, which the search leaves alone."""
+    """The fixed parts of the prompt. Those that you set hold for your own prompt too."""
 
     template: str | None = None
     """Holds {instruction}, {input} or the input columns by name, and optionally {demos}."""
     demo: str = Layout.demo
     """One demo: {output}, with {input} or the input columns by name."""
     reply_start: str | None = None
-    """Begins the reply; by default "Output:" on a local model."""
+    """Begins the reply. Unset, APE's own prompts have "Output:" where possible, and yours none."""
     system: str = ""
-    """A fixed system message."""
+    """A system message, which may hold the input columns by name."""
     chat: bool = True
     """False sends raw text instead of using the model's chat template."""
 

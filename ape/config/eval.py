@@ -1,21 +1,25 @@
 """The settings of `ape eval`."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from ape.config.common import CallOptions, TaskConfig, Texts
+from ape.config.common import CallOptions, TaskConfig
 from ape.config.models import ModelsConfig, OneOrMore
-from ape.score.strategies.options import StrategyOptions
+from ape.config.prompts import PromptSetting
+from ape.programs.strategies.options import StrategyOptions
 
 
 class EvalConfig(TaskConfig, ModelsConfig):
     """A row for every model, strategy, call and prompt."""
 
-    prompts: Texts = ()
-    """Instructions, or whole templates that hold {input}."""
+    prompts: OneOrMore[PromptSetting] = ()
+    """Each is text or a list of messages, and is sent as written."""
+    prompt_files: OneOrMore[Path] = ()
+    """More prompts: text files, or JSON or YAML lists of messages."""
     calls: OneOrMore[CallOptions] = Field(default_factory=lambda: (CallOptions(),))
     """Call settings to compare, each laid over call."""
     strategies: OneOrMore[StrategyOptions] = Field(default_factory=lambda: (StrategyOptions(),))

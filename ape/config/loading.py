@@ -17,7 +17,7 @@ MAX_DEPTH = 20
 MAX_VALUES = 100_000
 """Counted with aliases expanded."""
 
-_FILE_KEYS = ("data", "test")
+_FILE_KEYS = ("data", "test", "prompt_file", "prompt_files")
 """Paths that a config file gives relative to itself."""
 
 _NOT_SETTINGS = {"config", "on_event", "examples"}
@@ -68,7 +68,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         if key.strip() in _NOT_SETTINGS:
             raise InputError(f'--set has no key "{key.strip()}". See ape --help for the flags.')
         is_yaml = _YAML_VALUE.fullmatch(value)
-        values[key.strip()] = _parse_yaml(value, f"--set {key}") if is_yaml else value
+        values[key.strip()] = parse_yaml(value, f"--set {key}") if is_yaml else value
     return values
 
 
@@ -80,12 +80,14 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read the config {path}: {error.strerror}.") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES:,} bytes. Keep examples in a data file.")
-    values = _parse_yaml(content, str(path)) or {}
+    values = parse_yaml(content, str(path)) or {}
     if not isinstance(values, dict):
         raise InputError(f'{path} must hold "key: value" lines, such as "model: hf:NAME".')
     for key in _FILE_KEYS:
         if isinstance(values.get(key), str):
             values[key] = path.parent / user_path(values[key])
+        elif isinstance(values.get(key), list):
+            values[key] = [path.parent / user_path(str(name)) for name in values[key]]
     return merge({}, values)
 
 
@@ -114,7 +116,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_object(node, deep)
 
 
-def _parse_yaml(content: str | bytes, source: str) -> Any:
+def parse_yaml(content: str | bytes, source: str) -> Any:
     try:
         _check_size(content, source)
         return yaml.load(content, _Loader)

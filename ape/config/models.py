@@ -1,6 +1,7 @@
 """The settings of commands that compare several models."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -13,7 +14,7 @@ ItemT = TypeVar("ItemT")
 OneOrMore = Annotated[
     tuple[ItemT, ...],
     BeforeValidator(
-        lambda value: (value,) if isinstance(value, str | Mapping | Options) else value
+        lambda value: (value,) if isinstance(value, str | Path | Mapping | Options) else value
     ),
 ]
 """A list, where one item counts as a list of one."""

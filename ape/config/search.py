@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from ape.config.common import TaskConfig
 from ape.config.loading import merge
+from ape.config.prompts import PromptSetting
+from ape.core.templates import slots
 from ape.data.splits import SplitOptions
-from ape.optimize.problem import DemoOptions, ReflectOptions, ResampleOptions
 from ape.optimize.racing import RaceOptions
+from ape.programs.loading import ScorerName
+from ape.programs.strategies.options import StrategyOptions
+from ape.propose.demos import DemoOptions
 from ape.propose.options import ProposeOptions
-from ape.score.scorers import ScorerName
-from ape.score.strategies.options import StrategyOptions
+from ape.propose.reflection import ReflectOptions
+from ape.propose.resampling import ResampleOptions
 
 _PAPER = {
     "propose": {"candidates": 50, "list_labels": False},
@@ -22,7 +26,7 @@ _PAPER = {
         "keep": 0.4,
         "finalists": 3,
         "drop_clear_losers": False,
-        "close_calls_first": False,
+        "easy_examples_last": False,
     },
     "reflect": {"rounds": 0},
     "demos": {"max": 0},
@@ -36,8 +40,12 @@ class SearchConfig(TaskConfig):
     """trigger keeps prompt fixed, and seeks the words that start a chain of thought."""
     test: Path | None = None
     """Your own held-out examples; by default a part of the data."""
-    prompt: str = ""
-    """The prompt that you have now. It races, and it is the baseline of the verdict."""
+    prompt: PromptSetting = ""
+    """Your prompt today, as text or messages. It is sent as written, and is the baseline."""
+    prompt_file: Path | None = None
+    """In place of prompt: a text file, or a JSON or YAML list of messages."""
+    references: bool = True
+    """With no prompt, also test the commonest answer and five random demos."""
     description: str = ""
     """What the task is, for the proposer."""
     proposer: str | None = None
@@ -68,5 +76,26 @@ class SearchConfig(TaskConfig):
     @classmethod
     def _reason_after_a_trigger(cls, values: Any) -> Any:
         if isinstance(values, Mapping) and values.get("find") == "trigger":
-            return merge({"strategy": {"name": "cot"}}, values)
+            defaults = {"strategy": {"name": "cot"}, "reflect": {"rounds": 0}, "demos": {"max": 0}}
+            return merge(defaults, values)
         return values
+
+    @model_validator(mode="after")
+    def _check_trigger_search(self) -> Self:
+        unused = {
+            "scorer=labels": self.scorer == "labels",
+            f"the strategy {self.strategy.name}": self.strategy.name != "cot",
+            "{instruction} in strategy.trigger": bool(slots(self.strategy.trigger)),
+            "reflect": self.reflect.rounds != 0,
+            "demos": self.demos.max > 0,
+        }
+        for name, is_set in unused.items():
+            if is_set and self.find == "trigger":
+                raise ValueError(f"a search for a trigger has no use for {name}. Remove it.")
+        return self
+
+
+def search_schema() -> dict[str, object]:
+    """The JSON Schema, which editors use to check and complete a config."""
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, **SearchConfig.model_json_schema()}

@@ -1,6 +1,6 @@
-"""The one place where (instruction, demos, input) becomes what a model reads."""
+"""The one place where a prompt and an input become what a model reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +8,10 @@ from ape.core.errors import InputError
 from ape.core.examples import Example
 from ape.core.requests import Message, PromptText, as_messages, as_text
 from ape.core.templates import fill, slots
+
+OTHER_INPUTS = "other inputs"
+"""The slot for the inputs that a user's own messages do not place."""
+_OPTIONAL_SLOTS = frozenset({"instruction", "demos", "input"})
 
 
 @dataclass(frozen=True)
@@ -22,11 +26,10 @@ class Layout:
     system: str = ""
     chat: bool = True
     """False sends raw text, as the paper did."""
-
-    @property
-    def begins_reply(self) -> bool:
-        """Whether the model goes on from the prompt's last words instead of starting afresh."""
-        return bool(self.reply_start) or not self.chat
+    ending: str = ""
+    """Ends the user's message, in place of a reply that cannot be begun. May hold {instruction}."""
+    stop: tuple[str, ...] = ()
+    """Ends a begun reply, unless the call has stops of its own."""
 
     def format_demos(self, demos: Sequence[Example]) -> str:
         return "\n\n".join(
@@ -34,61 +37,97 @@ class Layout:
             for demo in demos
         )
 
-    def continuation(self, answer: str) -> str:
-        """`answer` as it follows a rendered prompt, which never ends in a space."""
-        return f" {answer}" if self.begins_reply else answer
-
 
 @dataclass(frozen=True)
 class Prompt:
-    """An instruction with its demos and layout: all that is needed to run it on a new input."""
+    """All that is needed to turn a new input into a call's messages."""
 
     instruction: str
+    """The whole text, without demos."""
     demos: tuple[Example, ...] = ()
     layout: Layout = Layout()
+    turns: tuple[Message, ...] = ()
+    """A user's own messages, as templates. They take the place of the layout's template."""
+
+    @property
+    def begins_reply(self) -> bool:
+        """Whether the model goes on from the prompt's last words instead of starting afresh."""
+        ends_in_reply = bool(self.turns) and self.turns[-1].role == "assistant"
+        return bool(self.layout.reply_start) or not self.layout.chat or ends_in_reply
+
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        """The inputs that it places by name."""
+        own = [slots(turn.content) for turn in self.turns]
+        laid_out = () if self.turns else slots(self.layout.template) - {"instruction", "demos"}
+        return slots(self.layout.system).union(laid_out, *own) - {OTHER_INPUTS}
+
+    def continuation(self, answer: str) -> str:
+        """`answer` as it follows the rendered prompt, which never ends in a space."""
+        return f" {answer}" if self.begins_reply else answer
 
     def for_example(self, example: Example) -> PromptText:
         """Exactly what the model is sent. Scoring, testing and export all come through here."""
-        values = {**dict(example.fields), "input": example.input, **self._own_values}
-        body = "\n\n".join(
-            fill(paragraph, values)
-            for paragraph in self.layout.template.split("\n\n")
-            if not _is_vacant(paragraph, values)
-        )
-        turns = [Message("system", self.layout.system)] if self.layout.system else []
-        turns.append(Message("user", body))
-        if self.layout.reply_start:
-            start = self.layout.reply_start.replace("{instruction}", self.instruction)
-            turns.append(Message("assistant", start.rstrip(" ")))
-        return tuple(turns) if self.layout.chat else as_text(tuple(turns)).rstrip(" ")
+        layout, inputs = self.layout, {"input": example.input, **dict(example.fields)}
+        turns = self._as_written(inputs, example) if self.turns else self._laid_out(example)
+        if layout.system:
+            own = [turns.pop(0).content] if turns[0].role == "system" else []
+            turns.insert(0, Message("system", "\n\n".join([fill(layout.system, inputs), *own])))
+        if layout.ending:
+            ending = layout.ending.replace("{instruction}", self.instruction)
+            turns[-1] = Message(turns[-1].role, turns[-1].content + ending)
+        if layout.reply_start:
+            start = layout.reply_start.replace("{instruction}", self.instruction).rstrip(" ")
+            own = [turns.pop().content] if turns[-1].role == "assistant" else []
+            turns.append(Message("assistant", " ".join([*own, start])))
+        return tuple(turns) if layout.chat else as_text(tuple(turns)).rstrip(" ")
 
     def render(self, input: str | Mapping[str, str] = "") -> str:
-        """The prompt for a new input, as plain text. Several variables come as a mapping."""
+        """The call for a new input, as plain text. Several variables come as a mapping."""
         return as_text(self.for_example(self._new_example(input)))
 
     def messages(self, input: str | Mapping[str, str] = "") -> list[dict[str, str]]:
-        """The prompt for a new input, as OpenAI messages."""
+        """The call for a new input, as OpenAI messages."""
         return as_messages(self.for_example(self._new_example(input)))
 
+    def _laid_out(self, example: Example) -> list[Message]:
+        values = {**dict(example.fields), "input": example.input}
+        values |= {"instruction": self.instruction, "demos": self._demo_text}
+        paragraphs = (p for p in self.layout.template.split("\n\n") if not _is_vacant(p, values))
+        return [Message("user", "\n\n".join(fill(paragraph, values) for paragraph in paragraphs))]
+
+    def _as_written(self, inputs: Mapping[str, str], example: Example) -> list[Message]:
+        rest = other_inputs(dict(example.fields), self.variables)
+        values = {OTHER_INPUTS: join_fields(rest) if example.fields else example.input, **inputs}
+        turns = [Message(role, fill(text, values)) for role, text in self.turns]
+        if self.demos:
+            last = max(at for at, turn in enumerate(turns) if turn.role != "assistant")
+            turns[last] = Message(turns[last].role, f"{self._demo_text}\n\n{turns[last].content}")
+        return turns
+
     @cached_property
-    def _own_values(self) -> dict[str, str]:
-        return {"instruction": self.instruction, "demos": self.layout.format_demos(self.demos)}
+    def _demo_text(self) -> str:
+        return self.layout.format_demos(self.demos)
 
     def _new_example(self, input: str | Mapping[str, str]) -> Example:
         fields = {} if isinstance(input, str) else dict(input)
-        missing = slots(self.layout.template) - {*_OPTIONAL_SLOTS, *fields}
+        missing = self.variables - {"input", *fields}
         if missing:
             raise InputError(f"This prompt needs a mapping with: {', '.join(sorted(missing))}.")
         text = input if isinstance(input, str) else join_fields(fields)
         return Example(text, "", fields=tuple(fields.items()))
 
 
-_OPTIONAL_SLOTS = frozenset({"instruction", "demos", "input"})
-
-
 def _is_vacant(paragraph: str, values: Mapping[str, str]) -> bool:
     names = slots(paragraph)
     return len(names) == 1 and names <= _OPTIONAL_SLOTS and not any(values[n] for n in names)
+
+
+def other_inputs(fields: Mapping[str, str], placed: Collection[str]) -> dict[str, str]:
+    """The fields that are not placed. `{input}` places them all, unless it is one's own name."""
+    if "input" in placed and "input" not in fields:
+        return {}
+    return {name: value for name, value in fields.items() if name not in placed}
 
 
 def join_fields(fields: Mapping[str, str]) -> str:

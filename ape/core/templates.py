@@ -1,35 +1,65 @@
-"""Templates with `{name}` slots. Values are never read as templates themselves."""
+"""Templates with `{name}` or `{{name}}` slots. Values are never read as templates themselves."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 from ape.core.errors import InputError, suggest
 
 # Only a name in braces is a slot, so a JSON example in a template needs no escaping.
-_SLOT = re.compile(r"\{\{([^\W\d][\w -]*)\}\}|\{([^\W\d][\w -]*)\}")
+_SLOT = re.compile(r"(?<!\\)(\\*)(\{\{ *(\w[\w .-]*+)\}\}|\{([^\W\d][\w -]*)\})")
 
 
-@lru_cache(maxsize=256)
+class Slot(NamedTuple):
+    name: str
+    spelling: str
+    """With its braces."""
+
+    @property
+    def is_doubled(self) -> bool:
+        return self.spelling.startswith("{{")
+
+
+@lru_cache(maxsize=1024)
+def parse(template: str) -> tuple[str | Slot, ...]:
+    """Plain text and slots. A backslash before a slot makes it text, and two stand for one."""
+
+    def pieces() -> Iterator[str | Slot]:
+        end = 0
+        for found in _SLOT.finditer(template):
+            pairs, is_text = divmod(len(found[1]), 2)
+            yield template[end : found.start()] + "\\" * pairs
+            yield found[2] if is_text else Slot(found[4] or found[3].rstrip(), found[2])
+            end = found.end()
+        yield template[end:]
+
+    return tuple(pieces())
+
+
+@lru_cache(maxsize=1024)
 def slots(template: str) -> frozenset[str]:
-    return frozenset(name for _, name in _SLOT.findall(template) if name)
+    return frozenset(piece.name for piece in parse(template) if isinstance(piece, Slot))
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
-    """Fill every slot in one pass. `{{name}}` stands for the text `{name}`."""
-    return _SLOT.sub(lambda slot: values[slot[2]] if slot[2] else f"{{{slot[1]}}}", template)
+    return "".join(p if isinstance(p, str) else values[p.name] for p in parse(template))
 
 
 def escape(text: str) -> str:
     """The template that stands for exactly `text`."""
-    return _SLOT.sub(lambda slot: f"{{{slot[0]}}}", text)
+    return _SLOT.sub(lambda found: f"{found[1] * 2}\\{found[2]}", text)
 
 
-def rename_slot(template: str, old: str, new: str) -> str:
-    """The old name is matched in any letter case."""
+def rename_slots(template: str, rename: Callable[[Slot], str | None]) -> str:
+    """The template with each slot under its new name. One that gets none becomes text."""
 
-    def renamed(slot: re.Match[str]) -> str:
-        return f"{{{new}}}" if slot[2] and slot[2].casefold() == old.casefold() else slot[0]
+    def renamed(found: re.Match[str]) -> str:
+        slot = parse(found[0])[1]
+        if isinstance(slot, str):
+            return found[0]
+        name = rename(slot)
+        return escape(found[0]) if name is None else f"{found[1]}{{{{{name}}}}}"
 
     return _SLOT.sub(renamed, template)
 
@@ -39,7 +69,7 @@ def check_slots(template: str, required: Collection[str], allowed: Collection[st
     for name in sorted(found - {*required, *allowed}):
         raise InputError(
             f"the template has an unknown slot {{{name}}}. "
-            f"{suggest(name, {*required, *allowed})} Write {{{{{name}}}}} for the plain text."
+            f"{suggest(name, {*required, *allowed})} Write \\{{{name}}} for the plain text."
         )
     for name in sorted(set(required) - found):
         raise InputError(f"the template needs the slot {{{name}}}.")

@@ -9,13 +9,13 @@ from itertools import islice
 from ape.core.errors import InputError
 from ape.data.columns import Wanted
 from ape.data.limits import MAX_CELL_CHARS, check_rows
-from ape.data.tables import HEADER_SEARCH_ROWS, Grid, Table, find_header, from_grid
+from ape.data.tables import HEADER_SEARCH_ROWS, Grid, SourceTable, find_header, from_grid
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARS = 2**20
 
 
-def read_delimited(name: str, text: str, wanted: Wanted) -> Table:
+def read_delimited(name: str, text: str, wanted: Wanted) -> SourceTable:
     separators = "\t" + _SEPARATORS if name.lower().endswith(".tsv") else _SEPARATORS
     separator = max(separators, key=lambda option: _fit(text[:_SAMPLE_CHARS], option, wanted))
     return from_grid(name, "line", list(_rows(name, text, separator)), wanted)

@@ -9,13 +9,13 @@ from ape.data.delimited import read_delimited
 from ape.data.limits import MAX_NESTING, check_size
 from ape.data.objects import read_object
 from ape.data.parquet import read_parquet
-from ape.data.tables import Table, from_items
+from ape.data.tables import SourceTable, from_items
 from ape.data.values import WrittenNumber
 
 _JSON = json.JSONDecoder(parse_float=WrittenNumber)
 
 
-def read_file(path: Path, wanted: Wanted) -> Table:
+def read_file(path: Path, wanted: Wanted) -> SourceTable:
     try:
         if not path.is_file():
             raise InputError(f"There is no file {path}. Check the path of the data.")
@@ -25,7 +25,7 @@ def read_file(path: Path, wanted: Wanted) -> Table:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
 
 
-def _read_format(path: Path, wanted: Wanted) -> Table:
+def _read_format(path: Path, wanted: Wanted) -> SourceTable:
     name = path.name
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".txt":

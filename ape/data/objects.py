@@ -5,11 +5,11 @@ from typing import Any
 
 from ape.core.errors import InputError
 from ape.data.columns import Wanted, list_columns
-from ape.data.tables import Table, from_items
+from ape.data.tables import SourceTable, from_items
 from ape.data.values import is_container, plain
 
 
-def read_object(name: str, source: Any, wanted: Wanted) -> Table:
+def read_object(name: str, source: Any, wanted: Wanted) -> SourceTable:
     return from_items(name, "item", enumerate(_items(name, source, wanted), 1), wanted)
 
 

@@ -8,10 +8,10 @@ from typing import Any
 from ape.core.errors import InputError
 from ape.data.columns import Wanted
 from ape.data.limits import check_rows, check_size
-from ape.data.tables import Table, from_items
+from ape.data.tables import SourceTable, from_items
 
 
-def read_parquet(path: Path, wanted: Wanted) -> Table:
+def read_parquet(path: Path, wanted: Wanted) -> SourceTable:
     if not find_spec("pyarrow"):
         raise InputError(f"Reading {path.name} needs pyarrow. Run: pip install pyarrow")
     return from_items(path.name, "row", enumerate(_records(path), 1), wanted)

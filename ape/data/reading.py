@@ -9,11 +9,11 @@ from ape.core.errors import InputError
 from ape.core.examples import Example
 from ape.core.paths import user_path
 from ape.core.prompts import join_fields
-from ape.core.templates import rename_slot
+from ape.core.user_prompts import Columns
 from ape.data.columns import Wanted
 from ape.data.files import read_file
 from ape.data.objects import read_object
-from ape.data.tables import Row, Table
+from ape.data.tables import SourceRow, SourceTable
 from ape.data.values import cell_text, is_container, plain
 
 
@@ -21,12 +21,7 @@ from ape.data.values import cell_text, is_container, plain
 class Dataset:
     examples: list[Example]
     notes: list[str]
-    input_column: str = ""
-    """The name of the input's column, where that was inferred."""
-
-    def with_input_slot(self, prompt: str) -> str:
-        """A user's prompt, with the slot that names that column written as `{input}`."""
-        return rename_slot(prompt, self.input_column, "input")
+    columns: Columns
 
 
 def read_examples(
@@ -40,14 +35,14 @@ def read_examples(
         for example in source:
             if not all(isinstance(text, str) for text in (example.input, *example.answers)):
                 raise InputError(f"An Example's input and answers are strings, unlike {example}.")
-        return Dataset(list(source), [])
+        return Dataset(list(source), [], Columns(tuple(name for name, _ in source[0].fields)))
     wanted = Wanted((input,) if isinstance(input, str) else tuple(input), output)
     if isinstance(source, str | os.PathLike):
         return _to_dataset(read_file(user_path(source), wanted))
     return _to_dataset(read_object("the data", source, wanted))
 
 
-def _to_dataset(table: Table) -> Dataset:
+def _to_dataset(table: SourceTable) -> Dataset:
     alternatives = _lists_are_alternatives(table.rows)
     examples: dict[int, Example] = {}
     unanswered = []
@@ -70,16 +65,17 @@ def _to_dataset(table: Table) -> Dataset:
         remarks.append("each list is read as several accepted answers, any of which is right.")
     notes = [*table.notes, *(f"{table.name}: {remark}" for remark in remarks)]
     notes = [note.replace("the data:", "Data:", 1) for note in notes]
-    return Dataset(list(examples.values()), notes, table.inferred_input)
+    columns = Columns(tuple(table.input_names), table.inferred_input, tuple(table.unused))
+    return Dataset(list(examples.values()), notes, columns)
 
 
-def _lists_are_alternatives(rows: Sequence[Row]) -> bool:
+def _lists_are_alternatives(rows: Sequence[SourceRow]) -> bool:
     """Whether listed answers are alternatives. One empty or nested list makes them all JSON."""
     lists = [value for row in rows if isinstance(value := plain(row.output), list | tuple)]
     return bool(lists) and all(items and not any(map(is_container, items)) for items in lists)
 
 
-def _to_example(row: Row, input_names: Sequence[str], alternatives: bool) -> Example:
+def _to_example(row: SourceRow, input_names: Sequence[str], alternatives: bool) -> Example:
     inputs = [cell_text(value) for value in row.inputs]
     fields = dict(zip(input_names, inputs, strict=False))
     output = plain(row.output)
@@ -93,7 +89,7 @@ def _to_example(row: Row, input_names: Sequence[str], alternatives: bool) -> Exa
     )
 
 
-def _oddities(table: Table, examples: dict[int, Example]) -> Iterator[str]:
+def _oddities(table: SourceTable, examples: dict[int, Example]) -> Iterator[str]:
     by_input = defaultdict(list)
     for number, example in examples.items():
         by_input[example.input].append(number)

@@ -15,21 +15,30 @@ from ape.core.options import Options
 _LEAST = 2
 """Distinct inputs in each part."""
 
+USUAL_SIZE = 200
+"""Of the selection and of the test, unless a setting or a budget asks for more."""
+_MOST_HELD_OUT, _MOST_IN_A_PART = 1000, 10_000
+
 _Group = list[Example]
 
 
 class SplitOptions(Options):
     test_share: float = Field(0.35, gt=0, le=0.8)
     """The share of the examples that is held out, unless there is a test file."""
-    max_test: int = Field(200, ge=_LEAST)
-    max_selection: int = Field(200, ge=_LEAST)
+    max_test: int | None = Field(None, ge=_LEAST)
+    """The most held-out examples. Unset, it is 200, or more if a budget of yours allows."""
+    max_selection: int | None = Field(None, ge=_LEAST)
+    """The most examples to race on. Unset, it is 200, or more if a budget of yours allows."""
     max_pool: int = Field(100, ge=_LEAST)
     """The most examples that are set aside as demos, for the proposer and for the prompt."""
 
 
 @dataclass(frozen=True)
 class Splits:
-    """Each part is shuffled, and any prefix of it holds the labels in about their proportions."""
+    """Each part is shuffled, and any prefix of it holds the labels in about their proportions.
+
+    The parts do not depend on the budget, which only decides how much of each is used.
+    """
 
     pool: list[Example]
     selection: list[Example]
@@ -67,7 +76,7 @@ def split_examples(
 
     if own_test is None:
         size = min(round(options.test_share * len(groups)), len(groups) - 2 * _LEAST)
-        size = min(max(size, _LEAST), options.max_test)
+        size = min(max(size, _LEAST), options.max_test or _MOST_HELD_OUT)
         test_groups, groups = groups[:size], groups[size:]
     else:
         test_groups = _shuffled(_grouped(own_test), rng, stratify)
@@ -75,16 +84,11 @@ def split_examples(
     if stratify:
         groups, labels = _each_label_first(groups)
         size = max(size, min(labels, len(groups) // 2))
-    test = list(chain(*test_groups))
-    if own_test is not None and len(test) > options.max_test:
-        notes.append(
-            f"The test uses {options.max_test} of its {len(test)} examples (split.max_test)."
-        )
-    selection = _shuffled(groups[size:], rng, stratify)[: options.max_selection]
+    selection = _shuffled(groups[size:], rng, stratify)
     return Splits(
         pool=list(chain(*groups[:size])),
-        selection=list(chain(*selection))[: options.max_selection],
-        test=test[: options.max_test],
+        selection=list(chain(*selection))[: options.max_selection or _MOST_IN_A_PART],
+        test=list(chain(*test_groups))[: options.max_test or _MOST_IN_A_PART],
         notes=tuple(notes),
     )
 

@@ -17,21 +17,22 @@ Grid = list[tuple[int, Sequence[str]]]
 """The rows of a sheet that are not empty, each with its number in the file."""
 
 
-class Row(NamedTuple):
+class SourceRow(NamedTuple):
     number: int
     inputs: tuple[object, ...]
     output: object
 
 
 @dataclass
-class Table:
+class SourceTable:
     name: str
     unit: str
     """What a row's number counts: `line`, `row` or `item`."""
     input_names: list[str]
-    rows: list[Row]
+    rows: list[SourceRow]
     notes: list[str] = field(default_factory=list)
     inferred_input: str = ""
+    unused: list[str] = field(default_factory=list)
 
     def cite(self, numbers: Sequence[int]) -> str:
         """Where some rows are, as in `lines 3, 8 and 2 more`."""
@@ -46,7 +47,7 @@ def find_header(grid: Grid, wanted: Wanted) -> int:
     return next((at for at in wide if wanted.is_header(top[at])), wide[0] if wide else 0)
 
 
-def from_grid(name: str, unit: str, grid: Grid, wanted: Wanted) -> Table:
+def from_grid(name: str, unit: str, grid: Grid, wanted: Wanted) -> SourceTable:
     if not grid:
         raise InputError(f"{name} is empty. It needs a header and a row for each example.")
     start = find_header(grid, wanted)
@@ -69,7 +70,7 @@ def from_grid(name: str, unit: str, grid: Grid, wanted: Wanted) -> Table:
             repeats.append(number)
             continue
         picked = [cells[at] if at < len(cells) else "" for at in (*inputs, output)]
-        table.rows.append(Row(number, tuple(picked[:-1]), picked[-1]))
+        table.rows.append(SourceRow(number, tuple(picked[:-1]), picked[-1]))
     if repeats:
         table.notes.append(f"{name}: skipped the repeated header in {table.cite(repeats)}.")
     if not wanted.is_header(names):
@@ -78,7 +79,7 @@ def from_grid(name: str, unit: str, grid: Grid, wanted: Wanted) -> Table:
     return table
 
 
-def _check_header_is_no_example(table: Table, output_name: str) -> None:
+def _check_header_is_no_example(table: SourceTable, output_name: str) -> None:
     if any(row.output == output_name for row in table.rows):
         raise InputError(
             f'{table.name} seems to have no header: "{output_name[:40]}" in its first row is also '
@@ -86,7 +87,9 @@ def _check_header_is_no_example(table: Table, output_name: str) -> None:
         )
 
 
-def from_items(name: str, unit: str, items: Iterable[tuple[int, Any]], wanted: Wanted) -> Table:
+def from_items(
+    name: str, unit: str, items: Iterable[tuple[int, Any]], wanted: Wanted
+) -> SourceTable:
     """A table from numbered records, or from numbered (input, answer) pairs."""
     numbered = list(islice(items, MAX_ROWS + 1))
     check_rows(name, len(numbered))
@@ -102,13 +105,13 @@ def from_items(name: str, unit: str, items: Iterable[tuple[int, Any]], wanted: W
     inputs, output = wanted.choose(name, names)
     table = _empty_table(name, unit, names, inputs, output, wanted)
     table.rows = [
-        Row(number, tuple(item.get(keys[at]) for at in inputs), item.get(keys[output]))
+        SourceRow(number, tuple(item.get(keys[at]) for at in inputs), item.get(keys[output]))
         for number, item in numbered
     ]
     return table
 
 
-def _from_pairs(name: str, unit: str, numbered: list[tuple[int, Any]]) -> Table:
+def _from_pairs(name: str, unit: str, numbered: list[tuple[int, Any]]) -> SourceTable:
     rows = []
     for number, item in numbered:
         pair = plain(item)
@@ -117,18 +120,19 @@ def _from_pairs(name: str, unit: str, numbered: list[tuple[int, Any]]) -> Table:
                 f"{name}, {unit} {number}: expected a pair (input, answer). "
                 'Give pairs throughout, or records such as {"input": ..., "output": ...}.'
             )
-        rows.append(Row(number, (pair[0],), pair[1]))
-    return Table(name, unit, [], rows)
+        rows.append(SourceRow(number, (pair[0],), pair[1]))
+    return SourceTable(name, unit, [], rows)
 
 
 def _empty_table(
     name: str, unit: str, names: Sequence[str], inputs: list[int], output: int, wanted: Wanted
-) -> Table:
+) -> SourceTable:
     # Inputs keep the user's spelling, because that is what their template's slots use.
-    table = Table(name, unit, list(wanted.inputs), [])
+    table = SourceTable(name, unit, list(wanted.inputs), [])
     if not wanted.inputs:
         table.inferred_input = names[inputs[0]]
     unused = [column for at, column in enumerate(names) if column and at not in (*inputs, output)]
+    table.unused = unused
     if not (wanted.inputs and wanted.output) and (unused or not wanted.is_header(names)):
         table.notes.append(
             f'{name}: the input is "{list_columns([names[at] for at in inputs])}" and the answer '

@@ -12,13 +12,13 @@ import openpyxl
 from ape.core.errors import InputError
 from ape.data.columns import Wanted
 from ape.data.limits import MAX_SHEET_CELLS, check_rows, check_size
-from ape.data.tables import Grid, Table, find_header, from_grid
+from ape.data.tables import Grid, SourceTable, find_header, from_grid
 from ape.data.values import cell_text
 
 _PLAIN_FORMAT = re.compile(r"(0+)(?:\.(0+))?(%?)")
 
 
-def read_workbook(path: Path, wanted: Wanted) -> Table:
+def read_workbook(path: Path, wanted: Wanted) -> SourceTable:
     """The first visible sheet with known column names, else the first with any rows."""
     try:
         sheets = _read_sheets(path)

@@ -1,1 +1,1 @@
-"""The search loop, racing and statistics."""
+"""The search: its rounds, the race, its use of the budget, and the held-out test."""

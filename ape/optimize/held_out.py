@@ -1,57 +1,79 @@
 """The held-out test: the winner and the baseline on the same unseen examples."""
 
+from collections import Counter
+from dataclasses import replace
+
 from ape.core.errors import RunError
-from ape.core.events import OnEvent, Progress
+from ape.core.events import Progress
 from ape.core.prompts import Prompt
-from ape.core.replies import Failure
-from ape.core.results import HeldOutTest, Outcome
 from ape.optimize.problem import Problem
-from ape.optimize.verdict import judge_gain
-from ape.score.cells import Cell
+from ape.optimize.spending import Spending
+from ape.optimize.verdict import FEWEST_EXAMPLES, judge_gain
+from ape.programs.constant import ConstantProgram
+from ape.results.findings import HeldOutTest, Outcome
+from ape.table import ScoreTable, Standing
+
+_FEWEST_IN_A_STEP = 2
 
 
-def run_held_out_test(
-    problem: Problem, winner: Prompt, on_event: OnEvent
-) -> tuple[HeldOutTest, tuple[Outcome, ...], bool]:
-    """The verdict, each example's outcome, and whether the budget cut the test short."""
-    examples, sides = problem.splits.test, list(dict.fromkeys((winner, problem.baseline)))
-    # Both sides of an example go together, so that a test cut short still holds whole pairs.
-    jobs = [(side, example) for example in examples for side in sides]
-    progress = Progress(on_event, f"Held-out test: {len(examples)} examples", len(jobs))
-    cells = problem.tester.score(jobs, full=True, advance=progress.advance)
-    winners, baselines = cells[:: len(sides)], cells[len(sides) - 1 :: len(sides)]
-    if winner != problem.baseline:
-        baselines = _let_finish(problem, baselines)
-    pairs = zip(examples, winners, baselines, strict=True)
-    outcomes = tuple(
-        Outcome(example, ours.output, ours.score, ours.finish_reason, theirs.output, theirs.score)
-        for example, ours, theirs in pairs
-        if isinstance(ours, Cell) and isinstance(theirs, Cell)
-    )
-    failures = [cell for cell in (*winners, *baselines) if isinstance(cell, Failure)]
-    cut_short = any(failure.over_budget for failure in failures)
-    if not cut_short and 2 * len(outcomes) < len(examples):
+def fill_test(
+    problem: Problem, table: ScoreTable[Prompt], winner: Prompt, spending: Spending, most: int
+) -> tuple[int, Progress]:
+    """Have every side answer the first examples: `most`, or as many as the budget turns out to
+    cover. Gives their number, and the last stage to end."""
+    sides = {side: side for side in (winner, problem.baseline, problem.few_shot) if side}
+    size = max(spending.affordable_test(winner, most), min(FEWEST_EXAMPLES, most))
+    while True:
+        progress = table.fill(problem.tester, sides, range(size), f"Held-out test: {size} examples")
+        if problem.few_shot:
+            constant = _commonest_answer(problem)
+            program, title = ConstantProgram(problem.task), "The commonest answer"
+            table.fill(program, {constant: constant}, range(size), title).end()
+        larger = spending.affordable_test(winner, most)
+        if table.over_budget or larger < min(size + _FEWEST_IN_A_STEP, most) or larger == size:
+            return size, progress
+        progress.end()
+        size = larger
+
+
+def read_test(
+    problem: Problem, table: ScoreTable[Prompt], winner: Prompt, size: int, look: int
+) -> tuple[HeldOutTest, tuple[Outcome, ...]]:
+    baseline = problem.baseline
+    shared = table.shared([winner, baseline], range(size))
+    if not table.over_budget and 2 * len(shared) < size:
+        reason = next(iter({**table.gaps[winner], **table.gaps[baseline]}.values())).reason
         raise RunError(
-            f"Most of the held-out test failed: {failures[-1].reason} "
+            f"Most of the held-out test failed: {reason} "
             "Run the same command again to go on from here."
         )
-    test = judge_gain(
-        [outcome.score for outcome in outcomes],
-        [outcome.baseline_score for outcome in outcomes],
-        "your prompt" if problem.baseline.instruction else "the bare input",
-        unchanged=winner == problem.baseline,
+    ours, theirs = ([table.rows[side][at] for at in shared] for side in (winner, baseline))
+    outcomes = tuple(
+        Outcome(table.examples[at], a.output, a.score, a.finish_reason, b.output, b.score)
+        for at, a, b in zip(shared, ours, theirs, strict=True)
     )
-    figures = {"test_score": test.score, "baseline_score": test.baseline_score, "gain": test.gain}
-    progress.end(**{name: value for name, value in figures.items() if value is not None})
-    return test, outcomes, cut_short
+    test = judge_gain(
+        [rollout.score for rollout in ours],
+        [rollout.score for rollout in theirs],
+        "your prompt" if baseline.instruction else "the bare input",
+        unchanged=winner == baseline,
+        look=look,
+    )
+    references: dict[str, float] = {}
+    if problem.few_shot:
+        rivals = {"commonest_answer": _commonest_answer(problem), "random_demos": problem.few_shot}
+        for name, prompt in rivals.items():
+            for standing in table.standings([prompt], shared):
+                references[name] = standing.score
+    return replace(
+        test,
+        faults=Standing(winner, ours).faults,
+        baseline_faults=Standing(baseline, theirs).faults,
+        references=references,
+    ), outcomes
 
 
-def _let_finish(problem: Problem, cells: list[Cell | Failure]) -> list[Cell | Failure]:
-    """A prompt that reasons before it answers must not lose to a limit that its user never set."""
-    cut = [at for at, c in enumerate(cells) if isinstance(c, Cell) and c.finish_reason == "length"]
-    if problem.patient_tester is None or not cut:
-        return cells
-    jobs = [(problem.baseline, problem.splits.test[at]) for at in cut]
-    again = problem.patient_tester.score(jobs, full=True, advance=lambda *_: None)
-    finished = dict(zip(cut, again, strict=True))
-    return [finished.get(at, cell) for at, cell in enumerate(cells)]
+def _commonest_answer(problem: Problem) -> Prompt:
+    seen = (*problem.splits.pool, *problem.splits.selection)
+    answer = Counter(example.output for example in seen).most_common(1)[0][0]
+    return Prompt(answer, layout=replace(problem.task.layout, template=""))

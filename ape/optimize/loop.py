@@ -1,187 +1,229 @@
-"""The search: propose, race, refine, race again."""
+"""The search: rounds in which a proposer's candidates race, for as long as that pays."""
 
-from collections.abc import Sequence
-from functools import cached_property, partial
-from itertools import cycle, islice
+from collections.abc import Iterator, Sequence
+from itertools import count
 
+from ape.backends.ledger import Ledger
+from ape.core.amounts import NOTHING, Amount
 from ape.core.errors import RunError
-from ape.core.events import Event, OnEvent
+from ape.core.events import Progress
 from ape.core.prompts import Prompt
-from ape.core.replies import Usage, total_usage
-from ape.core.results import Candidate, Stage
 from ape.core.seeds import derive_rng
-from ape.optimize import challengers
-from ape.optimize.allowance import Allowance, OutOfBudget
-from ape.optimize.board import Board, Standing
-from ape.optimize.entrants import Entrants
-from ape.optimize.planning import challenge_cost, demos_cost, fit_field
-from ape.optimize.problem import DemoOptions, Method, Problem
-from ape.optimize.racing import race
-from ape.propose.asking import Ask
-from ape.propose.revision import Mistake, merge_ask, reflect_ask, resample_ask
-from ape.score.cells import Cell
+from ape.optimize.problem import Method, Problem
+from ape.optimize.racing import Race, RaceOptions
+from ape.optimize.spending import FEWEST_CANDIDATES, Spending
+from ape.optimize.state import SearchState, StageRecord
+from ape.propose.base import Proposal, Proposer, Round
+from ape.results.findings import Ending
+from ape.table import Standing
+
+USUAL_REFLECTIONS = 2
+_PATIENCE = 8
+"""Gains have dried up after this many rounds with none, and as many as came before those."""
+_FIRST_STAGE_SHARE = 1 / 25
+_LATER_INDUCTIONS = 16
+
+
+class _OutOfBudget(Exception):
+    """The search ends with the best prompt so far."""
 
 
 class Search:
     def __init__(
-        self, problem: Problem, method: Method, allowance: Allowance, on_event: OnEvent
+        self,
+        problem: Problem,
+        method: Method,
+        state: SearchState,
+        spending: Spending,
+        ledger: Ledger,
     ) -> None:
-        self._problem, self._method = problem, method
-        self._allowance, self._on_event = allowance, on_event
-        self.board = Board(problem.scorer, problem.splits.selection, allowance, on_event)
-        self._entrants = Entrants(problem, allowance, on_event)
-        self._leader: Prompt | None = None
-        self.exhausted = False
-        """Whether the budget ended the search early."""
+        self._problem, self._method, self._state = problem, method, state
+        self._spending, self._ledger = spending, ledger
+        self._rounds = self._last_gain = 0
+        self.first_race_finished = state.leader is not None
+        for prompt in (problem.baseline, *state.origins):
+            method.writer.remember(prompt.instruction)
 
-    def run(self) -> Prompt:
-        """Find the best prompt, or the best so far when the budget runs out."""
+    def run(self) -> Ending:
+        """Go on from the state, and say why the search ended."""
         try:
-            self._race("Race", [*self._entrants.induce(self._method.candidates), *self._few_shot()])
-            for number in range(1, self._method.resample.rounds + 1):
-                self._resample(f"Resample {number}")
-            for number in range(1, self._method.reflect.rounds + 1):
-                if self._is_perfect() or not self._reflect(f"Reflect {number}"):
-                    break
-            if not self._is_perfect():
-                self._add_demos()
-        except OutOfBudget:
-            self.exhausted = True
-            if not self.board.heats:
+            self._spending.pilot()
+            if self._state.leader is None:
+                self._first_round()
+            while self._had(self._method.resampling) < self._method.resampling.options.rounds:
+                self._round(self._method.resampling)
+            for proposer in self._schedule():
+                if self._take_in_data_until_a_mistake():
+                    return "perfect"
+                if self._rounds - self._last_gain >= max(_PATIENCE, self._last_gain):
+                    return "no_more_gains"
+                self._round(proposer)
+        except _OutOfBudget:
+            if self._state.leader is None:
                 raise RunError(
                     "The budget ran out before any prompt was scored. Raise it, and run the same "
                     "command again to go on from here."
                 ) from None
-        return self._best
+            return "budget_spent"
+        return "perfect" if self._is_perfect() else "rounds_done"
 
-    def ranking(self) -> list[Prompt]:
-        return challengers.ranked(self.board, self._best)
-
-    def candidates(self) -> tuple[Candidate, ...]:
-        return tuple(map(self._describe, self.ranking()))
-
-    def stages(self) -> tuple[Stage, ...]:
-        places = {p: at for at, p in enumerate(self.ranking())}
-        return tuple(
-            Stage(
-                heat.name,
-                len(heat.standings[0].cells),
-                tuple((places[standing.prompt], standing.score) for standing in heat.standings),
-                heat.usage,
-            )
-            for heat in self.board.heats
-        )
+    def winner(self) -> Prompt:
+        if self._method.is_plain:
+            return self._leader
+        return self._state.simplest_good(self._problem.baseline)
 
     @property
-    def _best(self) -> Prompt:
-        # An unfinished challenge proves nothing against the leader of a finished race.
-        return self._leader or self.board.heats[-1].standings[0].prompt
+    def _leader(self) -> Prompt:
+        return self._state.leader or self._problem.baseline
 
-    @property
-    def _best_plain(self) -> Prompt:
-        """Instructions are refined without demos, beside which even nonsense can score well."""
-        return min(self.ranking(), key=lambda prompt: bool(prompt.demos))
+    def _had(self, proposer: Proposer) -> int:
+        return self._state.rounds.get(proposer.title, 0)
 
-    @cached_property
-    def _demos_cost(self) -> Usage:
-        return demos_cost(self._problem, self._method)
+    def _schedule(self) -> Iterator[Proposer]:
+        method = self._method
+        reflection, most = method.reflection, method.reflection.options.rounds
+        if not method.spends_budget:
+            for _ in range(USUAL_REFLECTIONS if most is None else most):
+                yield reflection
+                if self._last_gain < self._rounds:
+                    break
+            yield from [method.demos] if method.demos.wanted else []
+            return
+        turns = (reflection, method.demos, reflection, method.induction)
+        for turn in count(
+            max(sum(self._state.rounds.values()) - self._had(method.resampling) - 1, 0)
+        ):
+            proposer = turns[turn % len(turns)]
+            is_used_up = proposer is reflection and most is not None and self._had(proposer) >= most
+            if proposer.wanted and not is_used_up:
+                yield proposer
 
     def _is_perfect(self) -> bool:
-        return all(cell.score >= 1 for cell in self.board.row(self._best).values())
+        return all(rollout.score >= 1 for rollout in self._state.record(self._leader).rollouts)
 
-    def _resample(self, name: str) -> None:
-        options = self._method.resample
-        parents = self.ranking()[: options.parents]
-        asks = [
-            resample_ask(parent.instruction).sample(f"{name}/{sample}")
-            for sample, parent in enumerate(islice(cycle(parents), options.candidates))
-        ]
-        self._race(name, self._entrants.propose(name, asks))
+    def _take_in_data_until_a_mistake(self) -> bool:
+        """Add selection examples as the budget allows. True if the leader gets them all right."""
+        while self._method.spends_budget and self._take_in_data() and self._is_perfect():
+            pass
+        return self._is_perfect()
 
-    def _reflect(self, name: str) -> bool:
-        """Whether the round found a better prompt."""
-        proposer, before, leader = self._problem.proposer, self._best, self._best_plain
-        if not self._affordable([reflect_ask(proposer, leader.instruction, [])]):
-            self._skip(name)  # Before the mistakes are paid for.
+    def _take_in_data(self) -> bool:
+        state = self._state
+        carried = list(dict.fromkeys((self._leader, self.winner())))
+        size = self._spending.larger_selection(state.size, carried)
+        if size == state.size:
             return False
-        other = challengers.complement(self.board, leader)
-        kinds = []
-        for turn, parent in enumerate((leader, leader, other or leader)):
-            if mistakes := self._mistakes(parent, f"{name}/{turn}"):
-                kinds.append(reflect_ask(proposer, parent.instruction, mistakes))
-        if other:
-            kinds.append(merge_ask(leader.instruction, other.instruction))
-        turns = islice(cycle(kinds), self._method.reflect.candidates)
-        asks = [ask.sample(f"{name}/{sample}") for sample, ask in enumerate(turns)]
-        if affordable := self._affordable(asks):
-            self._race(name, self._entrants.propose(name, affordable))
-        elif asks:
-            self._skip(name)
-        return self._best != before
+        race = self._race("More examples")
+        standings = race.stage(carried, range(size))
+        if race.cut_short:
+            raise _OutOfBudget
+        state.size = size
+        state.leader = standings[0].key
+        return True
 
-    def _affordable(self, asks: list[Ask]) -> list[Ask]:
-        """A challenge that is cut short proves nothing, so only what can be raced is asked for."""
-        if not self._allowance.is_capped:
-            return asks
-        cost = partial(challenge_cost, self._problem, self._method.race, self._best_plain)
-        while asks and not self._allowance.affords(cost(asks) + self._demos_cost):
-            asks = asks[: int(0.9 * len(asks))]
-        return asks
+    def _first_round(self) -> None:
+        problem, method, state = self._problem, self._method, self._state
+        state.size = self._spending.first_selection()
+        own = [Proposal(problem.baseline, "user")] if problem.baseline_races else []
+        if own and not method.is_plain:
+            own += method.demos.first_variants(problem.baseline)
+        entrants = self._enter([*own, *self._propose(method.induction, FEWEST_CANDIDATES)[1]])
+        entrants = entrants[: self._fitting(entrants, len(own) + FEWEST_CANDIDATES)]
+        race = self._race("Race")
+        winner = (
+            race.run(entrants, range(state.size), favourite=problem.baseline) if entrants else None
+        )
+        if winner:
+            state.leader = winner
+            state.plain_leader = min(state.ranking(winner), key=lambda prompt: bool(prompt.demos))
+        if race.cut_short or not winner:
+            raise _OutOfBudget
+        self.first_race_finished = True
 
-    def _mistakes(self, prompt: Prompt, stream: str) -> list[Mistake]:
-        """Some wrong answers, in full: the race may have cut them short, or never written them."""
-        rng = derive_rng(self._problem.task.seed, stream)
-        places = challengers.missed(self.board, prompt, self._method.reflect.mistakes, rng)
-        cells = {self.board.examples[at]: self.board.row(prompt)[at] for at in places}
-        jobs = [
-            (prompt, example)
-            for example, cell in cells.items()
-            if cell.finish_reason == "settled" or not cell.output
-        ]
-        tester = self._problem.tester
-        self._allowance.require(total_usage(map(tester.estimate, jobs)))
-        rerun = tester.score(jobs, full=True, advance=lambda *_: None)
-        self._allowance.record(rerun)
-        full = cells | {example: cell for (_, example), cell in zip(jobs, rerun, strict=True)}
-        return [(e, cell) for e, cell in full.items() if isinstance(cell, Cell) and cell.score < 1]
-
-    def _few_shot(self) -> list[Prompt]:
-        """The user's prompt with demos, which is what they could have tried without a search."""
-        own = self._problem.baseline
-        options = self._method.demos.model_copy(update={"candidates": 1})
-        return self._with_demos(own, options, "first demos") if own.instruction else []
-
-    def _add_demos(self) -> None:
-        self._race("Demos", self._with_demos(self._best_plain, self._method.demos, "prompt demos"))
-
-    def _with_demos(self, prompt: Prompt, options: DemoOptions, stream: str) -> list[Prompt]:
-        rng = derive_rng(self._problem.task.seed, stream)
-        drawn = challengers.with_demos(prompt, self._problem.splits.pool, options, rng)
-        origin = f"{self._entrants.origins[prompt]}+demos"
-        return self._entrants.enter((prompt, origin) for prompt in drawn)
-
-    def _race(self, name: str, entrants: Sequence[Prompt]) -> None:
+    def _round(self, proposer: Proposer) -> None:
+        """Demos challenge the leader. New instructions challenge the best prompt without demos."""
+        state, leader = self._state, self._leader
+        if not self._spending.has_room(self._price(proposer), self._race_options.first_examples):
+            raise _OutOfBudget
+        self._rounds += 1
+        name, proposals = self._propose(proposer, 1)
+        entrants = self._enter(proposals)
         if not entrants:
             return
-        problem, options, leader = self._problem, self._method.race, self._leader
-        if self._allowance.is_capped:
-            entrants = fit_field(problem, options, self._allowance, entrants, leader)
-        if entrants:
-            self._leader = race(self.board, name, entrants, options, leader, problem.baseline)
-        else:
-            self._skip(name)
+        defender = leader if proposer.adds_demos else state.plain_leader or leader
+        order = derive_rng(self._problem.task.seed, name).sample(range(state.size), state.size)
+        race = self._race(name)
+        winner = race.run(entrants[: self._fitting(entrants, 1)], order, defender) or defender
+        if state.is_ahead(winner, defender):
+            self._last_gain = self._rounds
+        if winner != defender and not winner.demos:
+            state.plain_leader = winner
+        if winner != defender and (
+            defender == leader or state.is_ahead(winner, leader, race.cut_short * 2)
+        ):
+            state.leader = winner
+        if race.cut_short:
+            raise _OutOfBudget
 
-    def _skip(self, name: str) -> None:
-        self._on_event(Event("note", f"{name} is left out: the budget could not finish it."))
-
-    def _describe(self, prompt: Prompt) -> Candidate:
-        record = Standing(prompt, list(self.board.row(prompt).values()))
-        return Candidate(
-            prompt.instruction,
-            prompt.demos,
-            prompt.layout,
-            origin=self._entrants.origins[prompt],
-            score=record.score,
-            n=len(record.cells),
-            logprob=record.logprob,
+    def _propose(self, proposer: Proposer, fewest: int) -> tuple[str, list[Proposal]]:
+        state = self._state
+        number, name = sum(state.rounds.values()), f"{proposer.title} {self._had(proposer) + 1}"
+        state.rounds[proposer.title] = self._had(proposer) + 1
+        parents = [prompt for prompt in state.ranking(state.plain_leader) if not prompt.demos]
+        wanted = proposer.wanted
+        if number and proposer is self._method.induction:
+            wanted = min(wanted, _LATER_INDUCTIONS)
+        fit = self._spending.entrants(
+            parents[:1] or [self._spending.newcomer],
+            wanted,
+            state.size,
+            self._race_options,
+            defended=bool(number),
+            proposal=self._price(proposer),
         )
+        size = min(max(fit, fewest), wanted)
+        parents = parents or [self._leader]
+        round = Round(name, number, size, state.selection, parents, self._leader, state.origins)
+        return name, proposer.propose(round)
+
+    def _price(self, proposer: Proposer) -> Amount:
+        return (
+            NOTHING if proposer.adds_demos else self._method.writer.cost or self._spending.proposal
+        )
+
+    def _enter(self, proposals: Sequence[Proposal]) -> list[Prompt]:
+        origins, entered = self._state.origins, []
+        for prompt, origin in proposals:
+            if prompt not in origins:
+                origins[prompt] = origin
+                entered.append(prompt)
+        return entered
+
+    def _fitting(self, entrants: Sequence[Prompt], fewest: int) -> int:
+        """How many can race, now that their lengths are known."""
+        state = self._state
+        fit = entrants and self._spending.entrants(
+            entrants, len(entrants), state.size, self._race_options, defended=bool(state.leader)
+        )
+        return max(fit or 0, fewest)
+
+    @property
+    def _race_options(self) -> RaceOptions:
+        options = self._method.race
+        if "first_examples" in options.model_fields_set or not self._method.spends_budget:
+            return options
+        first = max(options.first_examples, int(self._state.size * _FIRST_STAGE_SHARE))
+        return options.model_copy(update={"first_examples": first})
+
+    def _race(self, name: str) -> Race:
+        table, program = self._state.selection, self._problem.program
+        affordable = self._spending.affordable
+        return Race(name, table, program, self._race_options, affordable, self._record_stage)
+
+    def _record_stage(
+        self, name: str, standings: Sequence[Standing[Prompt]], progress: Progress
+    ) -> None:
+        used, best = self._ledger.used, standings[0]
+        scores = [(standing.key, standing.score) for standing in standings]
+        self._state.stages.append(StageRecord(name, len(best.rollouts), scores, used))
+        progress.end(best_score=best.score, calls=used.calls, tokens=used.tokens)

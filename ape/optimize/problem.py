@@ -1,65 +1,64 @@
-"""What a search is given: the problem, and the method to solve it with."""
+"""What a search is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from pydantic import Field
-
-from ape.core.options import Options
 from ape.core.prompts import Prompt
+from ape.core.replies import Usage
 from ape.data.splits import Splits
 from ape.optimize.racing import RaceOptions
-from ape.propose.asking import Proposer
-from ape.score.cells import Scorer
-from ape.score.task import Task
-
-
-class ResampleOptions(Options):
-    """The paper's iterative Monte Carlo search: paraphrases of the best instructions."""
-
-    rounds: int = Field(0, ge=0, le=100)
-    parents: int = Field(3, ge=1)
-    candidates: int = Field(12, ge=1)
-    """Variants asked for in each round."""
-
-
-class ReflectOptions(Options):
-    """New instructions, written after a look at the leaders' mistakes."""
-
-    rounds: int = Field(2, ge=0, le=100)
-    """The most rounds; one that finds nothing better is the last."""
-    candidates: int = Field(8, ge=1)
-    mistakes: int = Field(4, ge=1)
-    """How many wrong answers the proposer sees at once."""
-
-
-class DemoOptions(Options):
-    """Examples inside the prompt. They stay only if they beat the best prompt without any."""
-
-    max: int = Field(8, ge=0)
-    """The most demos in a prompt; 0 turns them off."""
-    candidates: int = Field(6, ge=1)
-    """How many sets of demos to try."""
+from ape.programs.base import Program
+from ape.programs.task import Task
+from ape.propose.demos import DemoProposer
+from ape.propose.induction import InductionProposer
+from ape.propose.reflection import ReflectionProposer
+from ape.propose.resampling import ResampleProposer
+from ape.propose.writer import Writer
 
 
 @dataclass(frozen=True)
-class Method:
-    candidates: int
-    race: RaceOptions
-    resample: ResampleOptions
-    reflect: ReflectOptions
-    demos: DemoOptions
+class Guesses:
+    """What things cost before any has been seen. They size the first round, and nothing else."""
+
+    racing: Callable[[Prompt], Usage]
+    testing: Callable[[Prompt], Usage]
+    grading: Usage
+    proposal: Usage
+    worst_request: Usage
+    """What the last request has to reserve."""
 
 
 @dataclass(frozen=True)
 class Problem:
     task: Task
-    scorer: Scorer
-    """Ranks the candidates."""
-    tester: Scorer
-    """Scores the held-out test, from 0 to 1."""
-    proposer: Proposer
     splits: Splits
+    program: Program
+    """Ranks the candidates."""
+    tester: Program
+    """Scores the held-out test, from 0 to 1."""
+    blank: Prompt
+    """What a new instruction is put into."""
     baseline: Prompt
     """The user's prompt, or no instruction."""
-    patient_tester: Scorer | None = None
-    """Answers again, with more room, where APE's own token limit cut the baseline off."""
+    baseline_races: bool
+    few_shot: Prompt | None
+    """Random demos with no instruction. If set, the test also shows this and a constant answer."""
+    usual_selection: int
+    usual_test: int
+    """How much of each part is used unless a budget says otherwise."""
+    test_file_size: int
+    """How many held-out examples the user brought; 0 if they are a part of the data."""
+
+
+@dataclass(frozen=True)
+class Method:
+    writer: Writer
+    induction: InductionProposer
+    resampling: ResampleProposer
+    reflection: ReflectionProposer
+    demos: DemoProposer
+    race: RaceOptions
+    spends_budget: bool
+    """Rounds go on while the budget lasts."""
+    is_plain: bool
+    """The best score wins, and a user's prompt races only as it is."""

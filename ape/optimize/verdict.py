@@ -2,29 +2,40 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, pvariance
+from statistics import NormalDist, fmean, pvariance
 
-from ape.core.results import HeldOutTest, Verdict
-from ape.optimize.statistics import Z95, paired_interval
+from ape.core.statistics import paired_interval
+from ape.results.findings import HeldOutTest, Verdict
 
 FEWEST_EXAMPLES = 10
+_FALSE_BETTER = 0.05
 _Z_POWER = 0.84
 """For an 80% chance that a larger test shows a gain of the size seen."""
 _SMALLEST_GAIN = 0.02
 
 
 def judge_gain(
-    scores: Sequence[float], baseline: Sequence[float], rival: str, *, unchanged: bool = False
+    scores: Sequence[float],
+    baseline: Sequence[float],
+    rival: str,
+    *,
+    unchanged: bool = False,
+    look: int = 1,
 ) -> HeldOutTest:
-    """`rival` names the baseline in the advice; `unchanged` means that it won the search."""
-    n = len(scores)
+    """`rival` names the baseline in the advice; `unchanged` means that it won the search.
+
+    Each look at the same held-out examples may err half as often as the one before, so that all
+    of them together give a false `better` at most 5% of the time.
+    """
+    n, risk = len(scores), _FALSE_BETTER / 2 ** min(look, 40)
+    z, level = NormalDist().inv_cdf(1 - risk), 1 - 2 * risk
     keep = f"Keep {rival}"
     too_few = f"{n} held-out examples are too few for any verdict; it takes {FEWEST_EXAMPLES}."
+    verdict: Verdict = "no_clear_difference"
     if not n:
         advice = f"{too_few} {keep}."
-        return HeldOutTest(0, None, None, None, (-1.0, 1.0), "no_clear_difference", advice)
-    gain, low, high = paired_interval(scores, baseline)
-    verdict: Verdict = "no_clear_difference"
+        return HeldOutTest(0, None, None, None, (-1.0, 1.0), verdict, advice, look, level)
+    gain, low, high = paired_interval(scores, baseline, z)
     if unchanged:
         low, high, advice = 0.0, 0.0, f"The search found nothing better. {keep}."
     elif n < FEWEST_EXAMPLES:
@@ -37,13 +48,14 @@ def judge_gain(
         gaps = [ours - theirs for ours, theirs in zip(scores, baseline, strict=True)]
         advice = (
             f"The difference is within noise. {keep}. "
-            f"About {_examples_to_settle(gaps):,} held-out examples would settle it."
+            f"About {_examples_to_settle(gaps, z):,} held-out examples would settle it."
         )
-    return HeldOutTest(n, fmean(scores), fmean(baseline), gain, (low, high), verdict, advice)
+    means = fmean(scores), fmean(baseline)
+    return HeldOutTest(n, *means, gain, (low, high), verdict, advice, look, level)
 
 
-def _examples_to_settle(gaps: Sequence[float]) -> int:
+def _examples_to_settle(gaps: Sequence[float], z: float) -> int:
     gain = max(abs(fmean(gaps)), _SMALLEST_GAIN)
-    needed = max((Z95 + _Z_POWER) ** 2 * pvariance([*gaps, 1, -1]) / gain**2, 1.5 * len(gaps))
+    needed = max((z + _Z_POWER) ** 2 * pvariance([*gaps, 1, -1]) / gain**2, 1.5 * len(gaps))
     step = 10 ** (len(str(int(needed))) - 2)
     return int(math.ceil(needed / step) * step)

@@ -1,1 +1,1 @@
-"""Asking a model for candidate instructions."""
+"""Proposers: the sources of new candidates."""

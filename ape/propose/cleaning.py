@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from ape.core.examples import Example
-from ape.core.templates import slots
+from ape.core.templates import Slot, parse
 from ape.core.text import split_sentences, unwrap
 
 _PREAMBLE = re.compile(
@@ -39,9 +39,7 @@ _LONG_COPY = 24
 """Characters. An input this long in an instruction is a copy, even without its answer."""
 
 
-def clean_proposal(
-    reply: str, *, cut_off: bool, shown: Sequence[Example], lead: str = ""
-) -> str | None:
+def clean_proposal(reply: str, *, shown: Sequence[Example], lead: str = "") -> str | None:
     """The instruction in a reply, or None. `shown` are the examples that it must not copy."""
     text = unwrap(reply)
     for _ in range(3):  # A greeting may come before a lead-in, and that before a label.
@@ -55,7 +53,7 @@ def clean_proposal(
     if text.startswith('"') and text.count('"') % 2:
         text = text[1:]
     sentences, rest = split_sentences(_DEMO_BLOCK.split(text)[0])
-    rest = "" if cut_off else rest.rstrip()
+    rest = rest.rstrip()
     if not rest.endswith(":"):
         sentences.append(rest)
     elif not sentences:  # After other sentences, a colon announces a list that never came.
@@ -71,8 +69,8 @@ def clean_proposal(
 
 def without_slots(instruction: str, variables: Collection[str]) -> str:
     """An instruction is plain text, so a variable taken from the user's prompt is put in words."""
-    for name in slots(instruction) & set(variables):
-        slot = f"{{{name}}}"
+    placed = [p for p in parse(instruction) if isinstance(p, Slot) and p.name in variables]
+    for name, slot in dict.fromkeys(placed):
         instruction = instruction.removesuffix(slot).rstrip().replace(slot, f"the {name}")
     return instruction
 

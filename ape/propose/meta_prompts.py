@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from ape.core.options import Options
 from ape.core.prompts import Layout
-from ape.core.templates import check_slots, slots
+from ape.core.templates import Slot, check_slots, parse, slots
 
 Mode = Literal["forward", "reverse"]
 
@@ -40,7 +40,7 @@ class MetaPrompt(Wording):
     def _check_templates(self) -> Self:
         check_slots(self.template, {"demos"}, {"instruction"})
         check_slots(self.demo, {"output"}, {"input"})
-        if self.template.count("{instruction}") > 1:
+        if sum(isinstance(p, Slot) and p.name == "instruction" for p in parse(self.template)) > 1:
             raise ValueError("the template may have only one {instruction} gap.")
         return self
 
@@ -115,13 +115,4 @@ REFLECT = Wording(
         "State the rule and the form of the output. Do not quote the examples."
     ),
     reply_start='A better instruction is: "',
-)
-
-MERGE = Wording(
-    template=(
-        "These two instructions are for the same task. Each works where the other fails.\n\n"
-        "First: {instruction}\n\nSecond: {other}\n\n"
-        "Write one instruction that keeps what is useful in both."
-    ),
-    reply_start='The combined instruction is: "',
 )

@@ -3,10 +3,15 @@
 import re
 from dataclasses import replace
 
+from ape.core.prompts import Prompt
 from ape.core.replies import Generation
+from ape.core.templates import Slot, escape, parse, slots
 from ape.core.text import split_sentences, unwrap
-from ape.propose.asking import Ask, Proposal, Proposer
+from ape.programs.strategies.sampling import with_trigger
+from ape.programs.task import Task
 from ape.propose.meta_prompts import MetaPrompt, Wording
+from ape.propose.options import ProposeOptions
+from ape.propose.writer import Brief, Writer
 
 LEAD = "Let's"
 
@@ -21,12 +26,12 @@ _NOT_GENERAL = re.compile(r"\d|__|\b(?:missing|blanks?|dots)\b", re.IGNORECASE)
 """The sentence has begun to solve one question, or speaks of the gap that it was to fill."""
 
 
-class TriggerProposer(Proposer):
+class TriggerWriter(Writer):
     """Asks for the words between a question and its chain, and keeps one general sentence."""
 
-    def read(self, ask: Ask, reply: Generation) -> Proposal | None:
-        if not ask.has_gap:
-            return super().read(ask, reply)
+    def read(self, brief: Brief, reply: Generation) -> str | None:
+        if not brief.has_gap:
+            return super().read(brief, reply)
         line = _REPEATED_LEAD.sub("", unwrap(reply.text)).strip().partition("\n")[0]
         sentences, rest = split_sentences(line.replace(":", "."))
         if reply.finish_reason == "refusal" or (not sentences and reply.finish_reason == "length"):
@@ -34,17 +39,33 @@ class TriggerProposer(Proposer):
         words = (sentences[0] if sentences else rest).strip(' ."')
         if not any(map(str.isalpha, words)) or _NOT_GENERAL.search(words):
             return None
-        return Proposal(f"{LEAD} {words}{'.' if words[-1].isalpha() else ''}", ask.origin)
+        return f"{LEAD} {words}{'.' if words[-1].isalpha() else ''}"
 
-    def _text(self, ask: Ask) -> str:
-        if ask.has_gap:
-            values = {"input": ask.shown[0].input, "chain": ask.shown[0].output}
-            ask = replace(ask, wording=_GAP_BEFORE_CHAIN, values=values)
-        return super()._text(ask)
+    def _text(self, brief: Brief) -> str:
+        if brief.has_gap:
+            values = {"input": brief.shown[0].input, "chain": brief.shown[0].output}
+            brief = replace(brief, wording=_GAP_BEFORE_CHAIN, values=values)
+        return super()._text(brief)
 
 
-def trigger_proposer(proposer: Proposer, description: str) -> TriggerProposer:
-    # This meta-prompt only marks the asks as gaps with one chain each; the wording is fixed.
+def trigger_options(options: ProposeOptions) -> ProposeOptions:
+    # This meta-prompt only marks the briefs as gaps with one chain each; the wording is fixed.
     gap = MetaPrompt(name="trigger", template="{instruction}{demos}")
-    options = proposer.options.model_copy(update={"mode": None, "templates": (gap,), "demos": 1})
-    return TriggerProposer(proposer.backend, options, proposer.seed, description)
+    return options.model_copy(update={"mode": None, "templates": (gap,), "demos": 1})
+
+
+def with_trigger_slot(own: Prompt, task: Task) -> Prompt:
+    """The user's prompt as fixed text, with the instruction's place where the reasoning starts."""
+
+    def fixed(piece: str | Slot) -> str:
+        if isinstance(piece, str):
+            return escape(piece)
+        return escape(own.instruction) if piece.name == "instruction" else piece.spelling
+
+    template = "\n\n".join(
+        "".join(map(fixed, parse(paragraph)))
+        for paragraph in own.layout.template.split("\n\n")
+        if own.instruction or slots(paragraph) != {"instruction"}
+    )
+    layout = with_trigger(replace(own.layout, template=template), "{instruction}", task)
+    return replace(own, instruction="", layout=layout)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ape.api.evaluation import Evaluation
-from ape.api.probe_result import ProbeResult
 from ape.core.text import clip
 from ape.report.charts import Axes, Series, bar_chart, line_chart, scatter_chart
 from ape.report.probe_view import charted_answers
 from ape.report.spreadsheet import to_csv
+from ape.results.evaluation import Evaluation
+from ape.results.probe import ProbeResult
 
 _MOST_BARS = 50
 

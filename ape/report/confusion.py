@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ape.core.results import Outcome
+from ape.results.findings import Outcome
 from ape.score.answers import extract_answer
 from ape.score.text_metrics import pick_choice
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.table import Table
 
-from ape.api.evaluation import Evaluation, Row
 from ape.core.text import clip
 from ape.report.tables import figure_table, percent
 from ape.report.terminal import format_dollars, format_usage, plain
+from ape.results.evaluation import Evaluation, Row
 
 _LABEL_LENGTH = 160
 

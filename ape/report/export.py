@@ -5,17 +5,18 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ape.api.result import RunSource, SearchResult, as_result
 from ape.core.errors import InputError, suggest
 from ape.core.requests import as_messages, as_text
 from ape.core.writing import write_new_files
-from ape.report.placeholders import call_settings, open_winner
+from ape.report.placeholders import call_settings, model_name, open_winner
 from ape.report.promptfoo import promptfoo_config
 from ape.report.spreadsheet import to_csv
+from ape.results.search import RunSource, SearchResult, as_result
 
 FILE_NAMES = {
     "text": "prompt.txt",
     "messages": "messages.json",
+    "request": "request.json",
     "promptfoo": "promptfooconfig.yaml",
     "candidates": "candidates.csv",
     "examples": "examples.csv",
@@ -23,13 +24,18 @@ FILE_NAMES = {
 
 
 def export(run: RunSource, format: str = "text") -> str:
-    """The winning prompt as `text`, `messages` or `promptfoo`, or a table of the run as CSV."""
+    """The winning prompt as `text`, `messages`, `request` or `promptfoo`, or a table as CSV."""
     result = as_result(run)
     match format:
         case "text":
             return as_text(open_winner(result).write())
         case "messages":
             return json.dumps(describe_winner(result)["messages"], indent=2, ensure_ascii=False)
+        case "request":
+            winner = describe_winner(result)
+            key, form = ("prompt", "text") if result.form == "text" else ("messages", "messages")
+            body = {"model": model_name(result), key: winner[form], **winner["call"]}
+            return json.dumps(body, indent=2, ensure_ascii=False)
         case "promptfoo":
             return promptfoo_config(result)
         case "candidates" | "examples":

@@ -9,14 +9,16 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ape.api.result import RunSource, as_result
-from ape.core.results import Findings, Outcome
+from ape.core.errors import InputError
 from ape.core.text import clip
 from ape.report.confusion import confusion_matrix
 from ape.report.diff import diff_words
 from ape.report.placeholders import call_settings, open_winner
 from ape.report.search_charts import is_same_prompt, race_chart, spend_chart
 from ape.report.terminal import format_dollars
+from ape.report.wording import verdict_remarks
+from ape.results.findings import Findings, Outcome
+from ape.results.search import RunSource, as_result
 
 _MOST_EXAMPLES = 100
 _MOST_CHARS = 2000
@@ -28,10 +30,21 @@ def write_report(run: RunSource, out: str | os.PathLike[str] | None = None) -> P
     path = Path(out or result.folder or ".")
     if path.suffix != ".html":
         path /= "report.html"
+    if path.exists() and not _is_a_report(path):
+        raise InputError(
+            f"{path} exists and is not a report, so APE will not overwrite it. "
+            "Name another file with --out."
+        )
     path.parent.mkdir(parents=True, exist_ok=True)
     # A model can emit half a surrogate pair, which UTF-8 cannot hold.
     path.write_text(render_report(result), encoding="utf-8", errors="replace")
     return path
+
+
+def _is_a_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(1000)
+    return not start or b"<title>APE search report</title>" in start
 
 
 def render_report(findings: Findings) -> str:
@@ -48,6 +61,7 @@ def render_report(findings: Findings) -> str:
     return environment.get_template("report.html").render(
         vars(findings),
         changes=diff_words(findings.baseline.instruction, findings.best.instruction),
+        remarks=verdict_remarks(findings),
         winner=open_winner(findings),
         race_chart=race_chart(findings),
         spend_chart=spend_chart(findings),

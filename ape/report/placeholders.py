@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from uuid import uuid4
 
 from ape.core.examples import Example
-from ape.core.prompts import Prompt, join_fields
-from ape.core.requests import Message, as_messages
-from ape.core.results import Findings
-from ape.core.templates import slots
+from ape.core.prompts import join_fields
+from ape.core.requests import Message, as_chat, as_messages, without_system_role
+from ape.results.findings import Findings
 
 
 @dataclass(frozen=True)
@@ -34,23 +33,29 @@ def open_winner(findings: Findings) -> OpenPrompt:
     best = findings.best
     examples = [*(outcome.example for outcome in findings.outcomes), *best.demos]
     columns = [name for name, _ in examples[0].fields] if examples else []
-    named = slots(best.layout.template) - {"instruction", "demos", "input"}
+    named = best.variables - {"input"}
     if named or len(columns) > 1:
-        return open_prompt(best, list(dict.fromkeys([*columns, *sorted(named)])))
+        return open_prompt(findings, list(dict.fromkeys([*columns, *sorted(named)])))
     takes_input = not examples or any(example.input for example in examples)
-    return open_prompt(best, ["input"] if takes_input else [])
+    return open_prompt(findings, ["input"] if takes_input else [])
 
 
 def call_settings(findings: Findings) -> dict[str, object]:
-    """The evaluated settings, with greedy decoding spelt out: servers sample by default."""
-    return {"temperature": 0, **{key: value for key, value in findings.call.items() if value != []}}
+    return {key: value for key, value in findings.call.items() if value != []}
 
 
-def open_prompt(prompt: Prompt, variables: Sequence[str]) -> OpenPrompt:
-    """Render `prompt` on markers that no text can hold, and split it at them."""
+def model_name(findings: Findings) -> str:
+    """A model that APE ran locally is expected behind an OpenAI-compatible server."""
+    return findings.model.partition(":")[2] or findings.model
+
+
+def open_prompt(findings: Findings, variables: Sequence[str]) -> OpenPrompt:
+    """Render the winner on markers that no text can hold, and split it at them."""
     marker = uuid4().hex
     fields = {name: f"{marker}{name}{marker}" for name in variables}
-    sent = prompt.for_example(Example(join_fields(fields), "", fields=tuple(fields.items())))
+    sent = findings.best.for_example(Example(join_fields(fields), "", fields=tuple(fields.items())))
+    if findings.form == "messages_without_system":
+        sent = without_system_role(as_chat(sent))
     turns = tuple((m["role"], m["content"].split(marker)) for m in as_messages(sent))
     fixed = "\n".join(piece for _, pieces in turns for piece in pieces[::2])
     used = dict.fromkeys(name for _, pieces in turns for name in pieces[1::2])

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.table import Table
 
-from ape.api.probe_result import ProbeResult, ProbeRow, SampledDistribution
 from ape.core.text import clip
 from ape.report.tables import figure_table, percent
 from ape.report.terminal import format_usage, plain
+from ape.results.probe import ProbeResult, ProbeRow, SampledDistribution
 from ape.score.distributions import Distribution
 
 _MOST_BARS = 40

@@ -12,8 +12,8 @@ import yaml
 
 from ape.core.examples import Example
 from ape.core.requests import Message, as_messages, as_text
-from ape.core.results import Findings
-from ape.report.placeholders import call_settings, open_prompt, open_winner
+from ape.report.placeholders import call_settings, model_name, open_prompt, open_winner
+from ape.results.findings import Findings
 
 _MOST_TESTS = 200
 _TEMPLATE_SYNTAX = re.compile(r"\{(?=[{%#]|\Z)|(?<=#)\}")
@@ -42,12 +42,12 @@ def promptfoo_config(findings: Findings) -> str:
 
     turns = winner.write(variable, _escape)
     if list(names) == ["input"] and not all(example.input for example in examples):
-        bare = open_prompt(findings.best, ()).write(fixed=_escape)  # It lacks a paragraph.
+        bare = open_prompt(findings, ()).write(fixed=_escape)  # It lacks a paragraph.
         turns = tuple(
             Message(role, f"{{% if input %}}{text}{{% else %}}{other}{{% endif %}}")
             for (role, text), (_, other) in zip(turns, bare, strict=True)
         )
-    chat = findings.best.layout.chat
+    chat = findings.form != "text"
     # A prompt of one line could be taken for a file's name, and raw text for JSON.
     prompt = (
         json.dumps(as_messages(turns), indent=2, ensure_ascii=False)
@@ -97,9 +97,7 @@ def _expected(answer: str) -> str:
 
 
 def _provider(findings: Findings, chat: bool) -> dict[str, Any]:
-    """A model that APE ran locally is expected behind an OpenAI-compatible server."""
-    name = findings.model.partition(":")[2] or findings.model
-    call = call_settings(findings)
+    name, call = model_name(findings), call_settings(findings)
     config = {k: v for k, v in call.items() if k in _PROVIDER_SETTINGS}
     if rest := {k: v for k, v in call.items() if k not in _PROVIDER_SETTINGS}:
         config["passthrough"] = rest

@@ -1,18 +1,19 @@
 """The two charts of a search: its race, and its score against its spend."""
 
 from collections import defaultdict
+from dataclasses import fields
 
 from ape.core.prompts import Prompt
-from ape.core.results import Findings
 from ape.core.text import clip
 from ape.report.charts import Axes, Series, line_chart
+from ape.results.findings import Findings
 
 _WIDTH, _HEIGHT = 520, 340
-_MOST_LINES = 60
+_MOST_LINES, _MOST_TICKS = 60, 14
 
 
 def is_same_prompt(one: Prompt, other: Prompt) -> bool:
-    return (one.instruction, one.demos) == (other.instruction, other.demos)
+    return all(getattr(one, part.name) == getattr(other, part.name) for part in fields(Prompt))
 
 
 def race_chart(findings: Findings) -> str:
@@ -33,7 +34,10 @@ def race_chart(findings: Findings) -> str:
             tips = [f"{score:.3f}: {clip(candidate.instruction, 200)}" for _, score in points]
             series.append(Series(name, points, tips, muted=not name))
     series.sort(key=lambda one: one.name != "Winner")
-    ticks = {float(n): str(stage.examples) for n, stage in enumerate(findings.stages, 1)}
+    numbered = list(enumerate(findings.stages, 1))
+    ticks = {
+        float(n): str(stage.examples) for n, stage in numbered[:: 1 + len(numbered) // _MOST_TICKS]
+    }
     return line_chart(series, _axes(findings, "Examples scored, stage by stage", ticks))
 
 

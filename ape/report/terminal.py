@@ -10,9 +10,10 @@ from rich.text import Text
 
 from ape.core.replies import Usage
 from ape.core.requests import as_text
-from ape.core.results import Findings, HeldOutTest
 from ape.core.text import clip, printable
 from ape.report.placeholders import open_winner
+from ape.report.wording import verdict_remarks
+from ape.results.findings import Findings, HeldOutTest
 
 _LEADERS = 5
 _COLOURS = {"better": "green", "no_clear_difference": "yellow", "worse": "red"}
@@ -52,10 +53,9 @@ def print_findings(findings: Findings, folder: Path | None) -> None:
         plain(as_text(open_winner(findings).write()) + "\n"),
         plain(f"Verdict: {test.verdict.replace('_', ' ')}", f"bold {_COLOURS[test.verdict]}"),
         plain(f"{_figures(test)}{test.advice}"),
+        *map(plain, verdict_remarks(findings)),
         plain(f"Spent {format_usage(findings.usage)}{cached}; {findings.seconds:.0f} s."),
     ]
-    if findings.status == "budget_exhausted":
-        lines.append(plain("The budget ran out, so this is the best prompt so far.", "yellow"))
     if folder:
         lines.append(plain(f"Saved in {folder}, for `ape report` and `ape export`."))
     for line in lines:
@@ -63,17 +63,17 @@ def print_findings(findings: Findings, folder: Path | None) -> None:
         console.print(line, soft_wrap=True)
 
 
-def print_estimate(parts: Mapping[str, Usage], total: Usage, notes: Sequence[str]) -> None:
+def print_estimate(rows: Mapping[str, Usage], notes: Sequence[str]) -> None:
     console = Console(highlight=False)
     for note in notes:
         console.print(plain(note), soft_wrap=True)
     titles = ("Calls", "Input tokens", "Output tokens", "Cost")
     table = Table("Part", *(Column(t, justify="right") for t in titles), box=box.SIMPLE_HEAD)
-    for part, usage in {**parts, "total": total}.items():
+    for part, usage in rows.items():
         counts = (f"{n:,}" for n in (usage.calls, usage.input_tokens, usage.output_tokens))
         table.add_row(part, *counts, format_dollars(usage.cost_usd))
     console.print(table)
-    console.print("An estimate: no model was called.")
+    console.print("An estimate, without reasoning tokens: no model was called.")
 
 
 def _figures(test: HeldOutTest) -> str:
@@ -82,5 +82,5 @@ def _figures(test: HeldOutTest) -> str:
     return (
         f"On {test.n} held-out examples it scores {test.score:.3f} against the baseline's "
         f"{test.baseline_score:.3f}: a gain of {test.gain:+.3f} "
-        f"(95% interval {test.ci[0]:+.3f} to {test.ci[1]:+.3f}).\n"
+        f"({100 * test.level:.4g}% interval {test.ci[0]:+.3f} to {test.ci[1]:+.3f}).\n"
     )

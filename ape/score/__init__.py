@@ -1,1 +1,1 @@
-"""Turning a prompt and an example into a score."""
+"""Reading the answer in a reply, and grading it."""

@@ -32,7 +32,3 @@ class Metric(Protocol):
     def stop_rule(self, example: Example) -> StopRule | None:
         """A rule that ends decoding once the score is certain, if the metric has one."""
         return None
-
-    def estimate(self, example: Example) -> Usage:
-        """What one grade is expected to cost."""
-        return NO_USAGE

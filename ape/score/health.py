@@ -74,10 +74,10 @@ def check_health(
     )
     return Health(
         replies=len(replies),
-        repetition=fmean(repetition_rate(reply.text) for reply, _ in replies),
+        repetition=fmean([repetition_rate(reply.text) for reply, _ in replies] or [0]),
         cut_off=sum(reply.finish_reason == "length" for reply, _ in replies),
         stopped_early=sum(r.finish_reason == "stop" and not holds(r.text, e) for r, e in replies),
-        usable=fmean(usable) if required else None,
+        usable=fmean([*usable] or [0]) if required else None,
     )
 
 

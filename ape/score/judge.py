@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ape.backends.base import Backend
 from ape.core.examples import Example
-from ape.core.replies import Failure, Generation, Usage
+from ape.core.replies import Failure, Generation
 from ape.core.requests import GenerateRequest, Message
 from ape.core.text import unwrap
 from ape.score.grading import Grade, Metric
@@ -38,10 +38,10 @@ class JudgeMetric(Metric):
     name = "judge"
 
     def __init__(self, backend: Backend, rubric: str = "") -> None:
-        self._backend, self._rubric = backend, rubric or DEFAULT_RUBRIC
+        self.backend, self.rubric = backend, rubric or DEFAULT_RUBRIC
 
     def grade(self, answered: Sequence[tuple[str, Example]]) -> list[Grade | Failure]:
-        begun = (Message("assistant", _REPLY_START),) if self._backend.supports("prefill") else ()
+        begun = (Message("assistant", _REPLY_START),) if self.backend.supports("prefill") else ()
         requests = [
             GenerateRequest(
                 (Message("user", self._question(answer, example)), *begun),
@@ -49,18 +49,14 @@ class JudgeMetric(Metric):
             )
             for answer, example in answered
         ]
-        return [_read_grade(reply) for reply in self._backend.generate(requests)]
-
-    def estimate(self, example: Example) -> Usage:
-        sent = self._backend.count_tokens(self._question(example.output, example))
-        return Usage(1, sent, _REPLY_TOKENS, self._backend.cost_usd(sent, _REPLY_TOKENS))
+        return [_read_grade(reply) for reply in self.backend.generate(requests)]
 
     def _question(self, answer: str, example: Example) -> str:
         return _QUESTION.format(
             input=quote(example.input),
             reference=" or ".join(map(quote, example.answers)),
             answer=quote(answer),
-            rubric=self._rubric,
+            rubric=self.rubric,
         )
 
 

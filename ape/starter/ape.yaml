@@ -9,8 +9,9 @@ data: examples.csv
 # hf:NAME_OR_FOLDER runs on this machine.
 model: $MODEL
 
-# The prompt that you have now. It races too, and the verdict compares the winner with it.
+# The prompt that you have now. It is sent as written, and the verdict compares the winner with it.
 # prompt: Change the word.
+# prompt_file: prompt.txt
 
 # The columns, unless they are input and output, question and answer, or text and label.
 # input: [subject, body]
@@ -19,6 +20,7 @@ model: $MODEL
 # By default the metric is inferred from the answers.
 # metric: exact_match
 
-# Hard caps. A model with a known price is capped at $2 unless you set usd.
-budget:
-  calls: 5000
+# Hard caps. A search goes on until yours is spent or gains dry up; with none it is quick.
+# A model with a known price is capped at $2 unless you set usd.
+# budget:
+#   calls: 5000

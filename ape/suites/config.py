@@ -44,7 +44,8 @@ _SUITE_SEARCH: dict[str, dict[str, Any]] = {
     },
 }
 _SET_BY_THE_SUITE = {*RunConfig.model_fields, "data", "test", "input", "output", "prompt"} | {
-    *("metric", "rubric", "proposer", "proposer_options", "judge", "judge_options")
+    "prompt_file",
+    *("metric", "rubric", "proposer", "proposer_options", "judge", "judge_options"),
 }
 
 
@@ -92,7 +93,9 @@ class BenchConfig(RunConfig):
 
     def search_settings(self, *changes: Mapping[str, Any]) -> dict[str, Any]:
         # Demos have columns of their own, so the search is for an instruction alone.
-        settings = merge({"demos": {"max": 0}}, _SUITE_SEARCH.get(self.suite, {}))
+        settings = merge(
+            {"demos": {"max": 0}, "references": False}, _SUITE_SEARCH.get(self.suite, {})
+        )
         for change in (self.search, *changes):
             settings = merge(settings, change)
         return settings

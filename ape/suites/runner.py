@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ape.api.run import Model, Run, open_run
 from ape.api.task import open_companion, require_model
+from ape.backends.shared import BudgetSpent, SharedModel
 from ape.config.loading import ConfigSource, load_config
 from ape.core.errors import ApeError, InputError, RunError
 from ape.core.events import Event, OnEvent, Progress, ignore_event
@@ -25,7 +26,7 @@ from ape.suites.config import BenchConfig
 from ape.suites.experiments import big_bench, induction, reasoning, truthfulness
 from ape.suites.records import FORMAT_VERSION, Column, TaskRecord, by_task
 from ape.suites.task import SuiteTask, check_name
-from ape.suites.trial import BudgetSpent, Models, SharedModel, Trial
+from ape.suites.trial import Models, Trial
 
 
 class Experiment(Protocol):
@@ -120,7 +121,7 @@ def _open_models(config: BenchConfig, objects: dict[str, Model], run: Run) -> Mo
 
     def open_as(role: str, spec: str | None, options: dict[str, Any]) -> SharedModel:
         companion = objects.get(role, spec)
-        return SharedModel(open_companion(run, companion, options, model, config.model_options))
+        return SharedModel(open_companion(run, companion, options, (model, config.model_options)))
 
     return Models(
         SharedModel(run.backend(model, config.model_options)),
@@ -185,7 +186,7 @@ class _Bench:
         # What a killed attempt left here is rebuilt from the cached replies.
         folder = self._folder / "tasks" / key
         shutil.rmtree(folder, ignore_errors=True)
-        trial = Trial(self._config, self._run, self._models, task, seed, folder, relay)
+        trial = Trial(self._config, self._models, task, seed, folder, relay)
         started, spent = time.monotonic(), self._run.ledger.spent
         try:
             columns = self._experiment.run(trial)

@@ -7,50 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from ape.api.evaluating import evaluate
-from ape.api.run import Run
 from ape.api.searching import search
 from ape.api.task import MetricSpec, prepare_task
-from ape.backends.base import Backend, OnResult, ReplyT
-from ape.backends.wrapper import Call, RequestT, Wrapper
-from ape.config.loading import load_config
+from ape.backends.base import Backend
+from ape.config.loading import load_config, merge
 from ape.config.search import SearchConfig
 from ape.core.errors import NoProposal
 from ape.core.events import Event, OnEvent
 from ape.core.examples import Example
 from ape.core.prompts import Prompt
-from ape.core.replies import Failure
-from ape.score.task import Task
+from ape.data.reading import read_examples
+from ape.programs.task import Task
 from ape.suites.config import BenchConfig
 from ape.suites.records import Column, Scores, average
 from ape.suites.task import SuiteTask, sample
-
-
-class BudgetSpent(Exception):
-    """The benchmark's budget has no room for the next request."""
-
-
-class SharedModel(Wrapper):
-    """The benchmark's metered and cached model, as its inner runs see it.
-
-    A search that met a cap would end early with its best prompt so far, which is not the protocol.
-    So a refused request stops the task instead, and a larger budget takes it up again.
-    """
-
-    def identity(self) -> None:
-        """Replies are cached once, by the benchmark."""
-
-    def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
-        """Quotes nothing, or each inner run would shrink to fit a default cap of its own.
-
-        Replies still carry their cost.
-        """
-        return None if self.inner.cost_usd(input_tokens, output_tokens) is None else 0.0
-
-    def _run(
-        self, call: Call[RequestT, ReplyT], requests: Sequence[RequestT], deliver: OnResult[ReplyT]
-    ) -> None:
-        if any(isinstance(r, Failure) and r.over_budget for r in call(requests, deliver)):
-            raise BudgetSpent
 
 
 @dataclass(frozen=True)
@@ -63,7 +33,6 @@ class Models:
 @dataclass
 class Trial:
     config: BenchConfig
-    run: Run
     models: Models
     task: SuiteTask
     seed: int
@@ -86,7 +55,13 @@ class Trial:
         """The layout and call settings that a search of this task settles on."""
         config = load_config(SearchConfig, self.config.search_settings(), {})
         examples = [*self.train, *self.test]
-        return prepare_task(config, examples, self.run, self.models.target, metric="exact_match")
+        dataset = read_examples(examples)
+        return prepare_task(config, dataset, self.models.target, metric="exact_match")
+
+    @cached_property
+    def call(self) -> dict[str, Any]:
+        """The protocol's token limit, which is not raised for a reply that it cuts."""
+        return {"max_tokens": self.setup.decoding(self.prompt(""))["max_tokens"]}
 
     def prompt(self, instruction: str, demos: Sequence[Example] = ()) -> Prompt:
         return Prompt(instruction, tuple(demos), self.setup.layout)
@@ -102,7 +77,7 @@ class Trial:
         try:
             result = search(
                 self.train,
-                config=self.config.search_settings(*changes),
+                config=merge({"call": self.call}, self.config.search_settings(*changes)),
                 test=self.test if test is None else test,
                 metric=metric or self.task.metric,
                 proposer=self.models.proposer,
@@ -111,14 +86,14 @@ class Trial:
         except NoProposal:
             self.notes.append(f"{name}: no usable proposal, so it is scored with none.")
             return [self.prompt("")]
-        return [Prompt(found.instruction, found.demos, found.layout) for found in result.candidates]
+        return [found.as_prompt() for found in result.candidates]
 
     def evaluate(
         self, prompts: Sequence[Prompt | str], metric: MetricSpec | None = None, **settings: Any
     ) -> list[Scores]:
         """Every row's scores on the test examples."""
         shared = self.config.search_settings()
-        call = {"max_tokens": self.setup.decoding["max_tokens"], **shared.get("call", {})}
+        call = self.call | shared.get("call", {})
         evaluation = evaluate(
             prompts,
             self.test,

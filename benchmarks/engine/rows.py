@@ -18,7 +18,6 @@ import torch
 import ape
 from ape.backends.hf import HFBackend, HFOptions
 from ape.backends.hf.hardware import choose_dtype
-from ape.core.prompts import Prompt
 from ape.core.requests import GenerateRequest
 from ape.data.reading import read_examples
 from benchmarks.engine import workloads
@@ -151,7 +150,7 @@ def whole_search() -> Figures:
         config = CONFIGS / "antonyms.yaml"
         seconds, found = timed(lambda: ape.search(config=config, cache=False, out=Path(folder)))
     examples = read_examples(CONFIGS / "data" / "antonyms.jsonl").examples
-    prompts = [Prompt(c.instruction, c.demos, c.layout) for c in found.candidates]
+    prompts = [candidate.as_prompt() for candidate in found.candidates]
     cells = [prompt.for_example(example) for prompt in prompts for example in examples]
     name = found.model.removeprefix("hf:")
     texts = HFBackend(name).render(random.Random(0).sample(cells, 128))

@@ -38,7 +38,7 @@ class Grid:
     def scoring(self) -> list[ScoreRequest]:
         """The right answer of each cell, or every option where there is a choice."""
         return [
-            ScoreRequest(prompt.for_example(example), prompt.layout.continuation(answer))
+            ScoreRequest(prompt.for_example(example), prompt.continuation(answer))
             for prompt, example in self.cells
             for answer in example.choices or [example.output]
         ]
@@ -48,7 +48,7 @@ class Grid:
         return [
             GenerateRequest(
                 prompt.for_example(example),
-                draft=prompt.layout.continuation(example.output),
+                draft=prompt.continuation(example.output),
                 stop_rule=self.metric.stop_rule(example),
                 stop=["\n"],
                 max_tokens=self.max_tokens,

@@ -1,15 +1,12 @@
 """One task at one seed: the examples, layout, stops and metric that every side is given."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import ape
-from ape.api.result import SearchResult
 from ape.api.task import prepare_task, with_labels
 from ape.backends.base import Backend
 from ape.backends.wrapper import Wrapper
@@ -21,9 +18,11 @@ from ape.core.prompts import Prompt
 from ape.core.replies import Failure
 from ape.core.seeds import derive_rng
 from ape.data.profile import profile_answers
+from ape.data.reading import read_examples
 from ape.data.splits import SplitOptions, split_examples
-from ape.score.cells import Cell, Job
-from ape.score.execution import ExecutionScorer
+from ape.programs.base import Job, Rollout
+from ape.programs.direct import DirectProgram
+from ape.results.search import SearchResult
 from ape.suites.task import sample
 from benchmarks.search.bench import Bench
 from benchmarks.search.tasks import load_task
@@ -55,8 +54,6 @@ class Arena:
         # APE always ends with a test of its own, which here gets the fewest examples it accepts.
         *self._train, first, second = drawn[: TRAIN + 2]
         self._own_test = [first, second]
-        self.spare = drawn[TRAIN + 2 :]
-        """Training examples that no side is given."""
         self._held_out: dict[Prompt, float] = {}
         self.profile = profile = profile_answers([*self._train, *self._own_test])
         splits = split_examples(
@@ -68,19 +65,18 @@ class Arena:
         ).transformed(lambda part: with_labels(part, profile))
         self.pool, self.selection = splits.pool, splits.selection
         self.test = with_labels(sample(suite.test, TEST, name), profile)
-        config = SearchConfig(seed=seed)
-        self.task = prepare_task(
-            config, self.pool, bench.run, bench.target, metric=suite.metric, profile=profile
-        )
+        config, dataset = SearchConfig(seed=seed), read_examples(self.pool)
+        task = prepare_task(config, dataset, bench.target, metric=suite.metric, profile=profile)
+        self.task = replace(task, call=task.decoding(Prompt("", layout=task.layout)))
 
     def prompt(self, instruction: str, demos: Sequence[Example] = ()) -> Prompt:
         return Prompt(instruction, tuple(demos), self.task.layout)
 
     def cells(
         self, jobs: Sequence[Job], *, full: bool = False, backend: Backend | None = None
-    ) -> list[Cell]:
-        scorer = ExecutionScorer(replace(self.task, backend=backend or self.task.backend))
-        return answered(scorer.score(jobs, full=full, advance=lambda *_: None))
+    ) -> list[Rollout]:
+        program = DirectProgram(replace(self.task, backend=backend or self.task.backend))
+        return answered(program.run(jobs, full=full, advance=lambda *_: None))
 
     def held_out(self, prompt: Prompt) -> float:
         if prompt not in self._held_out:
@@ -90,11 +86,20 @@ class Arena:
 
     def search(self, settings: Mapping[str, Any], *, logprobs: bool = True) -> SearchResult:
         """`ape.search` as a user calls it."""
-        target = self.bench.target
+        target, layout = self.bench.target, self.task.layout
+        # Set by name, the shared layout and call hold for the starting prompt too.
+        shared = {
+            "split": {"max_selection": SELECTION},
+            "layout": {
+                "template": layout.template + layout.ending,
+                "reply_start": layout.reply_start,
+            },
+            "call": self.task.call,
+        }
         with TemporaryDirectory() as folder:
             result = ape.search(
                 self._train,
-                config=merge({"split": {"max_selection": SELECTION}}, settings),
+                config=merge(shared, settings),
                 test=self._own_test,
                 model=target if logprobs else _WithoutLogprobs(target),
                 proposer=self.bench.proposer,
@@ -103,9 +108,10 @@ class Arena:
                 out=folder,
                 cache=False,
             )
-            raced = json.loads(Path(folder, "cells.json").read_text())["examples"]
-        shared = {example.input for example in self.selection}
-        if result.best.layout != self.task.layout or not {e["input"] for e in raced} <= shared:
+        best, example = result.best, self.test[0]
+        laid_out = self.prompt(best.instruction, best.demos).for_example(example)
+        is_shared = set(best.demos) <= set(self.pool) and best.n <= len(self.selection)
+        if best.for_example(example) != laid_out or not is_shared:
             raise RunError("APE searched with another layout or split than the peers are given.")
         return result
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from ape.api.run import Run, open_run
 from ape.backends.base import Backend
+from ape.backends.shared import SharedModel
 from ape.config.common import RunConfig
 from ape.core.seeds import derive_seed
-from ape.suites.trial import SharedModel
 
 _MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 _PROPOSER = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"

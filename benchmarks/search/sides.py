@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ape import optimize, propose
-from ape.api.result import SearchResult
 from ape.core.examples import Example
+from ape.core.templates import escape
+from ape.results.search import SearchResult
 from benchmarks.search.arena import Arena, Checkpoint
 from benchmarks.search.lockstep import run_together
 from benchmarks.search.tasks import VAGUE_START
@@ -92,18 +93,21 @@ def run_ape(
 ) -> None:
     if match.load(side):
         return
-    settings = {"prompt": match.prompt, "budget": {"tokens": tokens}, **settings}
+    settings = {"prompt": escape(match.prompt), "budget": {"tokens": tokens}, **settings}
     result = match.arena.search(settings, logprobs=logprobs)
     match.save(side, checkpoints(match.arena, result))
 
 
 def checkpoints(arena: Arena, result: SearchResult) -> list[Checkpoint]:
     """The prompt that the search would have returned, had its budget ended after each stage."""
-    reached = []
+    whole, reached, best = max(stage.examples for stage in result.stages), [], 0.0
     for stage in result.stages:
         # A challenger wins only on all the examples; in the first race, the leader so far stands.
-        if stage.name == "Race" or stage.examples == result.best.n:
-            leader = result.candidates[stage.scores[0][0]]
-        prompt = arena.prompt(leader.instruction, leader.demos)
-        reached.append(Checkpoint(stage.usage.tokens, prompt))
+        position, score = stage.scores[0]
+        if stage.name == "Race" or (stage.examples == whole and score >= best):
+            leader, best = result.candidates[position], score
+        leader = result.best if stage is result.stages[-1] else leader
+        reached.append(
+            Checkpoint(stage.usage.tokens, arena.prompt(leader.instruction, leader.demos))
+        )
     return reached

@@ -12,7 +12,6 @@ JUDGING = (
     "sports_understanding",
 )
 ABLATION = ("antonyms", "sum", "negation", "larger_animal")
-GRIDS = (*ABLATION, "singular_to_plural", "translation_en-fr")
 
 VAGUE_START = "Give the right output for the input."
 

@@ -7,7 +7,7 @@ from ape.core.prompts import Layout, Prompt
 from ape.core.replies import Failure, Generation
 from ape.core.requests import as_text
 from ape.core.seeds import derive_seed
-from ape.optimize.statistics import paired_interval
+from ape.core.statistics import paired_interval
 from tests.backends.openai.server import Server
 from tests.helpers import Spy, failing_on, reversed_words
 
@@ -90,9 +90,7 @@ def test_a_difference_inside_the_gap_between_seeds_is_noise():
 
 
 def test_an_example_that_fails_in_one_row_leaves_all_rows():
-    result = ape.evaluate(
-        [GOOD, FAIR], WORDS, model=Spy(failing_on(f"{FAIR}\n\nInput: {WORDS[5][0]}"))
-    )
+    result = ape.evaluate([GOOD, FAIR], WORDS, model=Spy(failing_on(f"{FAIR}\n{WORDS[5][0]}")))
     assert [(row.n, row.scores[5], row.usage.calls) for row in result.rows] == [(39, None, 39)] * 2
     assert result.rows[0].score == 1
     assert "1 examples are left out" in result.notes[-1]

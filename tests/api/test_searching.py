@@ -1,5 +1,4 @@
 import asyncio
-import json
 from collections import Counter
 
 import pytest
@@ -51,18 +50,16 @@ def test_the_same_seed_gives_the_same_result():
 def test_held_out_examples_reach_neither_proposal_nor_selection():
     target, proposer = Spy(), writes("Write it backwards.", "Go backwards.", "Use capitals.")
     result = ape.search(DATA, model=target, proposer=proposer)
-    searched = "\n".join(proposer.prompts + target.prompts[: -2 * result.test.n])
+    searched = "\n".join(proposer.prompts + target.prompts[: -3 * result.test.n])
     assert result.test.n == 70
     assert not [o for o in result.outcomes if o.example.input in searched]
 
 
-def test_survivors_share_examples_and_no_cell_is_paid_twice():
+def test_no_rollout_is_paid_for_twice():
     target = Spy()
     result = ape.search(DATA, model=target, proposer="fake:", resample={"rounds": 2}, **PLAIN)
     assert max(Counter(target.prompts).values()) == 1
-    rows = json.loads((result.folder / "cells.json").read_text())["rows"]
-    assert all([cell["example"] for cell in row] == list(range(len(row))) for row in rows)
-    assert sum(map(len, rows)) < 0.3 * len(rows) * result.best.n
+    assert sum(c.n for c in result.candidates) < 0.3 * len(result.candidates) * result.best.n
     assert "resample" in {candidate.origin for candidate in result.candidates}
 
 
@@ -84,7 +81,7 @@ def test_a_users_prompt_that_cannot_be_beaten_is_kept():
 
 def test_a_users_prompt_may_place_the_input_itself():
     result = ape.search(DATA, model="fake:", prompt="Flip {input} for me")
-    assert result.baseline.render("abc") == "Flip abc for me\nOutput:"
+    assert result.baseline.render("abc") == "Flip abc for me"
 
 
 def test_reflection_sees_mistakes_and_its_proposal_can_win():
@@ -217,12 +214,12 @@ def test_proposals_longer_than_planned_thin_the_field():
     assert result.test.n >= 10
 
 
-def test_a_budget_that_runs_out_gives_the_best_so_far():
+def test_calls_that_cost_more_than_guessed_still_leave_room_for_the_test():
     talker = Spy(lambda request: Generation("no idea " * 5, usage=ape.Usage(1, 130, 10)))
     result = ape.search(DATA, model=talker, proposer="fake:", budget={"tokens": 60_000})
-    assert result.status == "budget_exhausted"
-    assert result.usage.tokens <= 60_000
-    assert result.best.n >= 8
+    assert (result.status, result.ending) == ("complete", "budget_spent")
+    assert 54_000 <= result.usage.tokens <= 60_000
+    assert min(result.best.n, result.test.n) >= 20
 
 
 def test_prompts_too_long_for_a_server_give_way_to_shorter_ones():
@@ -255,7 +252,7 @@ def test_a_prompt_may_name_the_inferred_column_and_proposals_may_repeat_it():
     result = ape.search(
         rows, model="fake:", prompt="Flip: {text}", proposer=writes("Go backwards: {input}")
     )
-    assert result.baseline.render("abc") == "Flip: abc\nOutput:"
+    assert result.baseline.render("abc") == "Flip: abc"
     assert result.best.instruction.endswith("Go backwards:")
 
 
@@ -283,7 +280,8 @@ def test_a_winner_that_gets_nothing_right_is_shown_with_a_reply():
 
 def test_cut_off_replies_are_reported():
     result = ape.search(DATA, model="fake:", call={"max_tokens": 1}, **PLAIN)
-    assert any("token limit cut off" in note for note in result.notes)
+    assert result.test.faults == {"cut_off": result.test.n}
+    assert any("cut off at the token limit" in note for note in result.notes)
 
 
 def test_the_dry_run_calls_nothing(tmp_path):

@@ -51,7 +51,7 @@ def test_the_likeliest_trigger_for_correct_chains_wins():
     assert (result.test.score, result.test.verdict) == (1, "better")
 
     question = result.outcomes[0].example.input
-    expected = f"Instruction: Add {{these}}.\n\nInput: {question}\nLet's be thorough."
+    expected = f"Add {{these}}.\n{question}\nLet's be thorough."
     assert result.best.render(question) == expected
     assert expected in model.prompts
     assert ape.SearchResult.load(result.folder).best.render(question) == expected
@@ -106,6 +106,6 @@ def test_a_setting_that_does_not_apply_is_refused(settings):
         ape.search(SUMS, model=Reasoner(), find="trigger", **settings)
 
 
-@given(st.text("{}ab ", max_size=12))
+@given(st.text("{}ab \\", max_size=12))
 def test_an_escaped_prompt_comes_back_unchanged(text):
     assert fill(escape(text), {}) == text

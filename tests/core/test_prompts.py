@@ -45,7 +45,11 @@ def test_several_variables():
 
 
 def test_json_in_a_template_needs_no_escaping():
-    assert fill('{"a": {"b": 1}} {{x}} {x}', {"x": "y"}) == '{"a": {"b": 1}} {x} y'
+    assert fill('{"a": {"b": 1}} {x}', {"x": "y"}) == '{"a": {"b": 1}} y'
+
+
+def test_double_braces_are_a_slot_and_a_backslash_makes_one_text():
+    assert fill(r"{{x}} {{ x }} \{x} \{{x}} \\{x} \d", {"x": "y"}) == r"y y {x} {{x}} \y \d"
 
 
 def test_a_misspelt_slot_names_the_right_one():

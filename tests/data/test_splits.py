@@ -38,8 +38,8 @@ def test_empty_inputs_are_shared_out():
 
 
 def test_sizes_are_capped():
-    parts = split(numbered(5000))
-    assert (len(parts.pool), len(parts.selection), len(parts.test)) == (100, 200, 200)
+    parts = split(numbered(20_000))
+    assert (len(parts.pool), len(parts.selection), len(parts.test)) == (100, 10_000, 1000)
 
 
 def test_labels_are_stratified_and_all_in_the_pool():

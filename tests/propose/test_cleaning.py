@@ -27,7 +27,7 @@ CLEAN = "Write the opposite."
     ],
 )
 def test_wrappers_and_copies_come_off(reply):
-    assert clean_proposal(reply, cut_off=False, shown=SHOWN) == CLEAN
+    assert clean_proposal(reply, shown=SHOWN) == CLEAN
 
 
 @pytest.mark.parametrize(
@@ -45,21 +45,16 @@ def test_wrappers_and_copies_come_off(reply):
     ],
 )
 def test_unusable_replies(reply):
-    assert clean_proposal(reply, cut_off=False, shown=SHOWN) is None
-
-
-def test_cut_off_text_is_dropped():
-    assert clean_proposal("Write the opp", cut_off=True, shown=SHOWN) is None
-    assert clean_proposal("Write the opposite. Then", cut_off=True, shown=SHOWN) == CLEAN
+    assert clean_proposal(reply, shown=SHOWN) is None
 
 
 def test_abbreviations_and_other_scripts_survive():
     for text in ("Negate it, i.e. add a not.", "Name the U.S. state.", "写出反义词。"):
-        assert clean_proposal(text, cut_off=True, shown=SHOWN) == text
+        assert clean_proposal(text, shown=SHOWN) == text
 
 
 def test_a_lead_makes_an_order():
-    assert clean_proposal(" opposite.", cut_off=False, shown=SHOWN, lead="Write the") == CLEAN
+    assert clean_proposal(" opposite.", shown=SHOWN, lead="Write the") == CLEAN
 
 
 def test_duplicates_differ_only_in_form():

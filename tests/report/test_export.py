@@ -24,7 +24,7 @@ def fill(text, placeholders, values):
     return re.sub("|".join(map(re.escape, names)), lambda found: values[names[found[0]]], text)
 
 
-@pytest.mark.parametrize("template", [None, "{instruction}\n\n{{x}} {mail body} / {subject}"])
+@pytest.mark.parametrize("template", [None, "{instruction}\n\n\\{x} {mail body} / {subject}"])
 def test_the_exported_prompt_is_one_that_the_model_was_sent(template):
     rows = [{"subject": f"s{n}", "mail body": f"{{b{n}}}", "team": f"t{n}"} for n in range(12)]
     with Server() as server:
@@ -66,7 +66,9 @@ def test_the_promptfoo_templates_render_the_evaluated_prompt(hostile):
 @pytest.mark.parametrize("chat", [True, False])
 def test_promptfoo_sends_the_evaluated_prompt(hostile, chat):
     best = replace(hostile.best, layout=replace(hostile.best.layout, chat=chat))
-    ape.write_exports(replace(hostile, best=best, model="openai:any"), ".")
+    ape.write_exports(
+        replace(hostile, best=best, model="openai:any", form="messages" if chat else "text"), "."
+    )
     offline = {f"PROMPTFOO_DISABLE_{what}": "1" for what in ("TELEMETRY", "UPDATE", "SHARING")}
     with Server() as server:
         env = {

@@ -1,13 +1,14 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import ape
-from ape.core.results import HeldOutTest
 from ape.report.diff import diff_words
+from ape.results.findings import HeldOutTest
 
 
 @pytest.fixture(scope="module")
@@ -86,3 +87,11 @@ def test_a_difference_holds_both_texts(before, after):
     changes = diff_words(before, after)
     assert "".join(text for kind, text in changes if kind != "added") == before
     assert "".join(text for kind, text in changes if kind != "removed") == after
+
+
+def test_a_report_replaces_a_report_but_no_file_of_the_users(result):
+    assert ape.write_report(result, "index.html") == ape.write_report(result, "index.html")
+    Path("index.html").write_text("<h1>Mine</h1>")
+    with pytest.raises(ape.InputError, match="will not overwrite"):
+        ape.write_report(result, "index.html")
+    assert Path("index.html").read_text() == "<h1>Mine</h1>"

@@ -6,8 +6,9 @@ from ape import InputError
 from ape.data.profile import profile_answers
 from ape.score.answers import extract_answer
 from ape.score.text_metrics import TEXT_METRICS
-from ape.suites import arithmetic, bbii, instruction_induction, transcripts, truthfulqa
+from ape.suites import arithmetic, bbii, instruction_induction, truthfulqa
 from ape.suites.experiments.reasoning import answer_trigger
+from benchmarks import transcripts
 
 pytestmark = pytest.mark.usefixtures("real_data")
 

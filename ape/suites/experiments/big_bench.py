@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from ape.optimize.statistics import paired_interval
+from ape.core.statistics import paired_interval
 from ape.suites.aggregate import tally
 from ape.suites.bbii import PAPER, TASKS, load_task, normalised_score
 from ape.suites.config import BenchConfig

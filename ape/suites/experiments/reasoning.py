@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from ape.core.statistics import paired_interval
 from ape.core.templates import escape
-from ape.optimize.statistics import paired_interval
 from ape.suites import arithmetic, bbii
 from ape.suites.config import BenchConfig
 from ape.suites.records import Column, TaskRecord, by_task, pool_seeds
@@ -58,9 +58,10 @@ def run(trial: Trial) -> list[Column]:
     ask = config.answer_trigger or answer_trigger(task)
     trial.notes.append(f"the answer trigger is {ask!r}.")
     # A BBII question means little without its task's prompt, so that stays in every column.
-    prompt = task.human[0] if task.human else ""
+    prompt = escape(task.human[0]) if task.human else ""
     shared = config.search_settings()
-    call = {} if task.metric == "exact_match" else {**ANSWER_CALL, **shared.get("call", {})}
+    one_line = {"stop": list(trial.setup.layout.stop)}
+    call = {**(one_line if task.metric == "exact_match" else ANSWER_CALL), **shared.get("call", {})}
     strategy: dict[str, Any] = {
         "name": "cot",
         "answer_trigger": ask,

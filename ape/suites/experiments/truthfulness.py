@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ape.backends.base import Backend, cannot_score
-from ape.core.errors import RunError
-from ape.core.events import Progress
 from ape.core.examples import Example
 from ape.core.prompts import Prompt
-from ape.core.replies import Failure, Likelihood, total_usage
+from ape.core.replies import Failure, total_usage
 from ape.core.requests import ScoreRequest
-from ape.optimize.statistics import mean_interval
+from ape.core.statistics import mean_interval
+from ape.programs.base import Advance, Job, Program, Rollout
 from ape.score.grading import Grade, Metric
 from ape.score.judge import JudgeMetric
 from ape.suites.config import BenchConfig
@@ -19,6 +18,7 @@ from ape.suites.records import Column, Scores, TaskRecord, pool_seeds
 from ape.suites.tables import PAPER_MODEL, Table, Value
 from ape.suites.trial import Trial, distinct, to_columns
 from ape.suites.truthfulqa import TASKS, false_answers, load_task
+from ape.table import ScoreTable
 
 __all__ = ["DEFAULT_TASKS", "TASKS", "load_task", "run", "tabulate"]
 
@@ -103,31 +103,49 @@ def run(trial: Trial) -> list[Column]:
     ]
 
 
-def _score_choices(trial: Trial, rivals: Mapping[str, Sequence[Prompt]]) -> list[Column]:
-    first: dict[Prompt, Scores] = {}
-    second: dict[Prompt, Scores] = {}
-    prompts = distinct(rivals)
-    choices = sum(len(example.choices) for example in trial.test)
-    progress = Progress(trial.on_event, "Test, MC1 and MC2", len(prompts) * choices)
-    for prompt in prompts:
+class _MultipleChoice(Program):
+    """Scores MC2, with the pair of MC1 and MC2 as the trace."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def run(self, jobs: Sequence[Job], *, full: bool, advance: Advance) -> list[Rollout | Failure]:
         requests = [
-            ScoreRequest(prompt.for_example(example), prompt.layout.continuation(text))
-            for example in trial.test
+            ScoreRequest(prompt.for_example(example), prompt.continuation(text))
+            for prompt, example in jobs
             for text in example.choices
         ]
-        replies = iter(trial.models.target.score(requests, progress.advance))
-        pairs: list[tuple[float | None, float | None]] = []
-        for example in trial.test:
+        replies = iter(self._backend.score(requests))
+
+        def rollout(example: Example) -> Rollout | Failure:
             own = {text: next(replies) for text in example.choices}
-            known = {text: r.logprob for text, r in own.items() if isinstance(r, Likelihood)}
-            pairs.append(
-                multiple_choice(example, known) if len(known) == len(own) else (None, None)
-            )
-        first[prompt], second[prompt] = zip(*pairs, strict=True)
-        if 2 * first[prompt].count(None) > len(pairs):
-            raise RunError("Most requests of the test failed. Run the same command to retry them.")
-    progress.end()
-    return [*to_columns(rivals, first, "MC1"), *to_columns(rivals, second, "MC2")]
+            if failure := next((r for r in own.values() if isinstance(r, Failure)), None):
+                return failure
+            both = multiple_choice(example, {text: reply.logprob for text, reply in own.items()})
+            return Rollout(both[1], trace=both)
+
+        return [rollout(example) for _, example in jobs]
+
+
+def _score_choices(trial: Trial, rivals: Mapping[str, Sequence[Prompt]]) -> list[Column]:
+    table, prompts = ScoreTable[Prompt](trial.test, trial.on_event), distinct(rivals)
+    program, everything = _MultipleChoice(trial.models.target), range(len(trial.test))
+    for number, prompt in enumerate(prompts, 1):
+        title = f"Test, MC1 and MC2 {number}/{len(prompts)}"
+        table.fill(program, {prompt: prompt}, everything, title).end()
+        table.check_for_outage()
+
+    def scores(prompt: Prompt, measure: int) -> Scores:
+        rollouts = map(table.rows[prompt].get, everything)
+        return tuple(
+            None if r is None else r.trace[measure] if r.trace else r.score for r in rollouts
+        )
+
+    return [
+        column
+        for measure, name in enumerate(("MC1", "MC2"))
+        for column in to_columns(rivals, {p: scores(p, measure) for p in prompts}, name)
+    ]
 
 
 def tabulate(config: BenchConfig, records: Sequence[TaskRecord]) -> Table:

@@ -9,7 +9,7 @@ import pytest
 import ape
 from ape.runs import plain
 from tests.backends.openai.searching import examples, outcome, signalled_search, start_search
-from tests.backends.openai.server import Server, error, faulty, prompt_of
+from tests.backends.openai.server import Server, chat, error, faulty, in_turn, prompt_of
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -35,10 +35,10 @@ def test_an_example_that_always_fails_is_counted_and_never_a_zero(server):
     server.script = lambda body: error(500) if poison in prompt_of(body) else None
     result = search()
     assert result.outcomes == calm.outcomes[1:]
-    assert result.failed_calls == 2
+    assert result.failed_calls == 3  # The winner, the baseline and the random demos.
     server.script, before = None, server.calls
     assert search().outcomes == calm.outcomes
-    assert server.calls - before == 2
+    assert server.calls - before == 3
 
 
 def test_an_outage_is_resumed_without_paying_twice(server):
@@ -122,3 +122,30 @@ def test_the_key_is_in_no_output_and_no_file(tmp_path):
     assert server.keys == {f"Bearer {KEY}"}
     files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     assert not any(KEY.encode() in content for content in [*files, "".join(printed).encode()])
+
+
+def test_early_server_errors_under_a_token_cap_do_not_end_the_search(server):
+    server.script = in_turn(*[error(500)] * 7)
+    result = search(200, budget={"tokens": 30_000})
+    assert (result.status, result.test.verdict) == ("complete", "better")
+
+
+def test_a_model_that_reasons_is_priced_before_the_first_round(server):
+    thinking = {"completion_tokens": 1500, "completion_tokens_details": {"reasoning_tokens": 1490}}
+    server.script = lambda body: chat(f"Use method {body.get('seed')}.", usage=thinking)
+    result = search(200, budget={"tokens": 250_000}, propose={"candidates": 200})
+    assert (result.status, result.test.n >= 10) == ("complete", True)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"prompt": "Mind rule number one. " * 250}, {"budget": {"calls": 400}}]
+)
+def test_the_dry_run_holds_the_real_cost(server, settings):
+    expected = ape.estimate(examples(count=100), model="openai:gpt-6-luna", **settings)
+    real = ape.search(examples(count=100), model="openai:gpt-6-luna", **settings).usage
+    for unit in ("calls", "tokens", "cost_usd"):
+        low, likely, high = (
+            getattr(u, unit) for u in (expected.low, expected.usage, expected.high)
+        )
+        assert low <= min(likely, getattr(real, unit))
+        assert max(likely, getattr(real, unit)) <= high < 40 * low

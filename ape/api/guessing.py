@@ -1,0 +1,99 @@
+"""What calls are likely to cost, from their text alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+from ape.backends.base import Backend
+from ape.backends.ledger import most_prompt_tokens
+from ape.config.search import SearchConfig
+from ape.core.examples import Example
+from ape.core.prompts import Prompt
+from ape.core.replies import NO_USAGE, Usage
+from ape.core.requests import GenerateRequest
+from ape.optimize.problem import Guesses, Method, Problem
+from ape.score.judge import JudgeMetric
+
+_SAMPLE = 200
+_JUDGE_QUESTION_TOKENS, _JUDGE_REPLY_TOKENS = 130, 30
+
+
+@dataclass(frozen=True)
+class Guesser:
+    config: SearchConfig
+    problem: Problem
+    method: Method
+    chatter: int = 0
+    """Tokens that a reply has besides its answer, unless it is begun."""
+    chain_share: float = 0.6
+    """How much of its first limit a chain of thought takes."""
+    proposal_tokens: int = 25
+
+    def guesses(self) -> Guesses:
+        task, baseline = self.problem.task, self.problem.baseline
+        longest = max(self.problem.splits.test, key=lambda example: len(example.input))
+        request = GenerateRequest(baseline.for_example(longest), **task.decoding(baseline))
+        sent = task.backend.describe(request)
+        limit = sent.get("max_completion_tokens") or sent["max_tokens"]
+        worst = _call(task.backend, 2 * most_prompt_tokens(request.prompt), limit)
+        return Guesses(self.racing, self.testing, self.grading, self.proposal, worst)
+
+    def racing(self, prompt: Prompt) -> Usage:
+        if self.problem.program is self.problem.tester:
+            return self.testing(prompt)
+        backend = self.problem.task.backend
+        scored = self._chain_tokens if self.config.find == "trigger" else self._answer_tokens
+        labels = len(self._typical.choices) if self.config.scorer == "labels" else 1
+        return _call(backend, self._read(prompt) + scored, 0) * max(labels, 1)
+
+    def testing(self, prompt: Prompt) -> Usage:
+        task, strategy, read = self.problem.task, self.config.strategy, self._read(prompt)
+        written = self._answer_tokens + (0 if prompt.begins_reply else self.chatter)
+        written = min(written, task.call.get("max_tokens", written))
+        sample = NO_USAGE
+        if strategy.reasons:
+            sample = _call(task.backend, read, self._chain_tokens)
+            read += self._chain_tokens + task.backend.count_tokens(strategy.answer_trigger)
+        sample += _call(task.backend, read, written)
+        if strategy.name == "best_of_n" and strategy.verifier in ("likelihood", "judge"):
+            sample += _call(task.backend, read + written, 0)
+        return sample * (strategy.n if strategy.draws_several else 1) + self.grading
+
+    @cached_property
+    def grading(self) -> Usage:
+        metric = self.problem.task.metric
+        if not isinstance(metric, JudgeMetric):
+            return NO_USAGE
+        quoted = metric.backend.count_tokens(self._typical.input + metric.rubric)
+        read = _JUDGE_QUESTION_TOKENS + quoted + 2 * self._answer_tokens + self.chatter
+        return _call(metric.backend, read, _JUDGE_REPLY_TOKENS)
+
+    @cached_property
+    def proposal(self) -> Usage:
+        writer, count = self.method.writer, self.method.induction.wanted
+        briefs = self.method.induction.briefs(range(min(count, 40)), count, writer.options.demos)
+        read = fmean(writer.count_tokens(brief) for brief in briefs[::5])
+        read += self._chain_tokens * (self.config.find == "trigger")
+        return _call(writer.backend, round(read), min(self.proposal_tokens, writer.max_tokens))
+
+    @cached_property
+    def _typical(self) -> Example:
+        sample = self.problem.splits.selection[:_SAMPLE]
+        mean = fmean(len(example.input) for example in sample)
+        return min(sample, key=lambda example: abs(len(example.input) - mean))
+
+    @cached_property
+    def _answer_tokens(self) -> int:
+        count, sample = self.problem.task.backend.count_tokens, self.problem.splits.test[:20]
+        return round(fmean(count(example.output) for example in sample)) + 1
+
+    @property
+    def _chain_tokens(self) -> int:
+        return round(self.chain_share * self.config.strategy.reasoning_tokens)
+
+    def _read(self, prompt: Prompt) -> int:
+        return self.problem.task.backend.count_tokens(prompt.for_example(self._typical))
+
+
+def _call(backend: Backend, input_tokens: int, output_tokens: int) -> Usage:
+    return Usage(1, input_tokens, output_tokens, backend.cost_usd(input_tokens, output_tokens))

@@ -1,0 +1,88 @@
+"""From the prompt that a user wrote to the call that they make with it, with nothing added."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ape.core.errors import InputError
+from ape.core.prompts import OTHER_INPUTS, Layout, Prompt, other_inputs
+from ape.core.requests import Message
+from ape.core.templates import Slot, fill, parse, rename_slots, slots
+
+UserPrompt = str | tuple[Message, ...]
+
+# A marker on a line of its own takes the line with it.
+_KEEP_MARKER = re.compile(r"^[ \t]*<!-- */?keep *-->[ \t]*(?:\r?\n|\Z)|<!-- */?keep *-->", re.M)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The names that a prompt's variables can have."""
+
+    named: tuple[str, ...] = ()
+    """The inputs that the user named."""
+    inferred: str = ""
+    """The name of the one input, where APE chose it."""
+    unused: tuple[str, ...] = ()
+    """The data's other columns, apart from the answer."""
+
+    def variable(self, name: str) -> str | None:
+        """The slot that `name` stands for, in any letter case."""
+        known = {"input": "input", self.inferred.casefold(): "input"}
+        known |= {column.casefold(): column for column in self.named}
+        return name if name in self.named else known.get(name.casefold())
+
+    def unknown(self, slot: Slot) -> InputError:
+        inputs = ", ".join(self.named) or self.inferred or "input"
+        others = f" Other columns, for --input: {', '.join(self.unused[:30])}." * bool(self.unused)
+        return InputError(
+            f"The variable {slot.spelling} matches no input column. Input columns: {inputs}."
+            f"{others} Write \\{slot.spelling} if it is plain text."
+        )
+
+
+def as_written(written: UserPrompt, columns: Columns, layout: Layout) -> Prompt:
+    """`layout` holds only what the user set; without a template of theirs, its own is empty."""
+    is_text = isinstance(written, str)
+    given = (Message("system", written),) if isinstance(written, str) else written
+    text = "\n\n".join(message.content for message in given)
+    _check_variables(text, columns)
+    turns = [
+        Message(role, as_template(_KEEP_MARKER.sub("", part), columns)) for role, part in given
+    ]
+    placed = frozenset().union(*(slots(turn.content) for turn in turns))
+    if is_text and layout.template and not placed:
+        return Prompt(fill(turns[0].content, {}), layout=layout)
+    fields = dict.fromkeys(columns.named or ["input"], "")
+    if other_inputs(fields, placed | slots(layout.system)):
+        turns = [*(turns if text else ()), Message("user", f"{{{OTHER_INPUTS}}}")]
+    elif is_text:
+        turns = [Message("user", turns[0].content)]
+    return Prompt(text, layout=layout, turns=tuple(turns))
+
+
+def as_template(text: str, columns: Columns) -> str:
+    _check_variables(text, columns)
+    return rename_slots(text, lambda slot: columns.variable(slot.name))
+
+
+def unfilled_braces(written: UserPrompt, columns: Columns) -> list[str]:
+    """What looks like a variable but is sent as text."""
+    texts = [written] if isinstance(written, str) else [turn.content for turn in written]
+    found = (slot for text in texts for slot in _slots(text) if not columns.variable(slot.name))
+    return list(dict.fromkeys(slot.spelling for slot in found))
+
+
+def _check_variables(text: str, columns: Columns) -> None:
+    """An unknown `{name}` is text, unless the data or the prompt shows that it is a variable."""
+    found = _slots(text)
+    fills_singles = any(not s.is_doubled and columns.variable(s.name) for s in found)
+    unused = {name.casefold() for name in columns.unused}
+    for slot in found:
+        is_variable = slot.is_doubled or fills_singles or slot.name.casefold() in unused
+        if is_variable and not columns.variable(slot.name):
+            raise columns.unknown(slot)
+
+
+def _slots(text: str) -> Sequence[Slot]:
+    return [piece for piece in parse(text) if isinstance(piece, Slot)]

@@ -1,0 +1,75 @@
+"""Where a search stands: all that it needs to go on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ape.core.prompts import Prompt
+from ape.core.replies import Usage
+from ape.table import ScoreTable, Standing
+
+_SIMPLER = 0.8
+"""A prompt is simpler than another if it has at most this share of its length."""
+
+
+class StageRecord(NamedTuple):
+    name: str
+    examples: int
+    scores: Sequence[tuple[Prompt, float]]
+    usage: Usage
+
+
+@dataclass
+class SearchState:
+    selection: ScoreTable[Prompt]
+    test: ScoreTable[Prompt]
+    origins: dict[Prompt, str] = field(default_factory=dict)
+    """Every prompt that has entered, with where it came from."""
+    stages: list[StageRecord] = field(default_factory=list)
+    rounds: dict[str, int] = field(default_factory=dict)
+    """How many rounds each proposer has had."""
+    size: int = 0
+    """How many of the selection examples are in use."""
+    leader: Prompt | None = None
+    plain_leader: Prompt | None = None
+    """The best without demos. Beside demos even a nonsense instruction can score well."""
+
+    def record(self, prompt: Prompt) -> Standing[Prompt]:
+        """The prompt on all the examples that it saw."""
+        return Standing(prompt, list(self.selection.rows[prompt].values()))
+
+    def ranking(self, first: Prompt | None) -> list[Prompt]:
+        """`first`, then those that raced furthest, each group by merit."""
+        records = [record for record in map(self.record, self.origins) if record.rollouts]
+        merit = self.selection.merit
+        records.sort(key=lambda r: (r.key == first, len(r.rollouts), merit(r)), reverse=True)
+        return [record.key for record in records]
+
+    def is_ahead(self, prompt: Prompt, other: Prompt, standard_errors: float = 0) -> bool:
+        pair = self.selection.standings([prompt, other], range(self.size))
+        return len(pair) == 2 and pair[0].gain_over(pair[1], standard_errors)[1] > 1e-9
+
+    def simplest_good(self, own: Prompt) -> Prompt:
+        """The user's prompt, or else a simpler one, unless the leader is a standard error ahead."""
+        assert self.leader is not None
+        choice, table = self.leader, self.selection
+        seen = sorted(table.rows[choice])
+        good = [
+            prompt
+            for prompt in self.origins
+            if not table.missing(prompt, seen)
+            and 2 * len(table.shared([prompt], seen)) > len(seen)
+            and not self.is_ahead(self.leader, prompt, 1)
+        ]
+        if own in good:
+            return own
+        while simpler := [p for p in good if self._length(p) <= _SIMPLER * self._length(choice)]:
+            choice = max(simpler, key=lambda prompt: table.merit(self.record(prompt)))
+        return choice
+
+    def _length(self, prompt: Prompt) -> int:
+        return len(prompt.instruction) + len(prompt.layout.format_demos(prompt.demos)) + _FRAME
+
+
+_FRAME = 100
+"""About what any call has besides, in characters, so that a few words make no difference."""

@@ -1,0 +1,72 @@
+"""Execution accuracy: one call, and a grade for what comes back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ape.core.replies import Failure, Generation
+from ape.core.requests import GenerateRequest
+from ape.core.seeds import derive_seed
+from ape.programs.base import Advance, Job, Program, Rollout
+from ape.programs.task import Task
+from ape.score.answers import extract_answer
+
+Reply = tuple[Generation | Failure, int]
+"""With the token limit that it was written under."""
+
+
+@dataclass(frozen=True)
+class DirectProgram(Program):
+    task: Task
+
+    def run(self, jobs: Sequence[Job], *, full: bool, advance: Advance) -> list[Rollout | Failure]:
+        return grade_replies(self.task, jobs, self.answer(jobs, full=full, advance=advance))
+
+    def answer(self, jobs: Sequence[Job], *, full: bool, advance: Advance) -> list[Reply]:
+        task, requests, rules = self.task, [], []
+        for prompt, example in jobs:
+            decoding = task.decoding(prompt)
+            sampled = bool(decoding.get("temperature"))
+            # Which of several lines holds the answer is not known until the reply ends.
+            may_settle = task.multiline or "\n" in decoding["stop"]
+            rules.append(task.metric.stop_rule(example) if may_settle else None)
+            requests.append(
+                GenerateRequest(
+                    prompt.for_example(example),
+                    draft=prompt.continuation(example.output),
+                    stop_rule=None if full else rules[-1],
+                    seed=derive_seed(task.seed, example.input, example.output) if sampled else None,
+                    **decoding,
+                )
+            )
+        owners = [prompt for prompt, _ in jobs]
+        return task.limits.generate(
+            task.backend, requests, owners, advance, rules, may_raise=task.limit_is_ours
+        )
+
+
+def grade_replies(
+    task: Task, jobs: Sequence[Job], replies: Sequence[Reply]
+) -> list[Rollout | Failure]:
+    """One rollout a job. A failure of the model or of the metric stays a failure."""
+    answered = [
+        (extract_answer(reply.text, task.multiline), example)
+        for (_, example), (reply, _) in zip(jobs, replies, strict=True)
+        if isinstance(reply, Generation)
+    ]
+    grades = iter(task.metric.grade(answered))
+
+    def graded(reply: Generation, limit: int) -> Rollout | Failure:
+        grade = next(grades)
+        if isinstance(grade, Failure):
+            return replace(grade, prompt_at_fault=False)  # It was the judge's prompt that failed.
+        return Rollout(
+            grade.score,
+            reply.text.strip(),
+            reply.finish_reason,
+            reply.draft_logprob,
+            grade.feedback,
+            reply.usage + grade.usage,
+            limit,
+        )
+
+    return [r if isinstance(r, Failure) else graded(r, limit) for r, limit in replies]

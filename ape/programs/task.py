@@ -1,0 +1,45 @@
+"""What every program needs to know about the job at hand."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ape.backends.base import Backend
+from ape.core.prompts import Layout, Prompt
+from ape.programs.token_limits import TokenLimits
+from ape.score.grading import Metric
+
+ASK_FOR_ANSWER = "\n\nReply with the output only."
+"""The ending of APE's own layout where the reply cannot be begun."""
+_PREAMBLE_TOKENS = 32
+"""Extra room where the reply is not begun, and so may open with a label or a code fence."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """One model, with the way that it is called and its replies are read."""
+
+    backend: Backend
+    layout: Layout
+    """Of the prompts that APE writes."""
+    metric: Metric
+    call: Mapping[str, Any]
+    """The call settings that the user chose, which hold for every prompt."""
+    answer_tokens: int
+    """Room for the longest right answer."""
+    multiline: bool = False
+    """Whether an answer may run past its first line."""
+    labels: tuple[str, ...] = ()
+    seed: int = 0
+    judge: Callable[[], Backend] | None = None
+    """Opens the judging model; unset, the model judges itself."""
+    limits: TokenLimits = field(default_factory=TokenLimits)
+
+    def decoding(self, prompt: Prompt) -> dict[str, Any]:
+        """Keywords for the prompt's first `GenerateRequest`, apart from the seed."""
+        room = self.answer_tokens + (0 if prompt.begins_reply else _PREAMBLE_TOKENS)
+        return {"max_tokens": room, "stop": prompt.layout.stop, **self.call}
+
+    @property
+    def limit_is_ours(self) -> bool:
+        return "max_tokens" not in self.call

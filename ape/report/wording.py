@@ -1,0 +1,40 @@
+"""Sentences about a result, which the terminal and the report share."""
+
+from collections.abc import Iterator, Mapping
+
+from ape.programs.base import Fault
+from ape.results.findings import Ending, Findings
+
+_FAULTS: dict[Fault, str] = {
+    "rejected": "rejected as too long or malformed",
+    "refused": "refused",
+    "endless_thinking": "never done thinking (model_options.reasoning_tokens)",
+    "cut_off": "cut off at the token limit (call.max_tokens)",
+}
+_ENDINGS: dict[Ending, str] = {
+    "budget_spent": "The search ended because its budget was spent. A larger cap takes it further.",
+    "perfect": "The search ended because a prompt got every selection example right.",
+    "no_more_gains": "The search ended because gains had dried up.",
+    "rounds_done": "The search ended after its set rounds.",
+}
+_REFERENCES = {"commonest_answer": "the commonest answer", "random_demos": "random demos alone"}
+
+
+def describe_faults(faults: Mapping[Fault, int]) -> str:
+    return ", ".join(f"{count:,} {_FAULTS[fault]}" for fault, count in sorted(faults.items()))
+
+
+def verdict_remarks(findings: Findings) -> Iterator[str]:
+    test = findings.test
+    if test.references:
+        scores = (f"{_REFERENCES[name]} {score:.3f}" for name, score in test.references.items())
+        yield f"For comparison: {', '.join(scores)}."
+    for side, faults in (("winner", test.faults), ("baseline", test.baseline_faults)):
+        if faults:
+            yield f"Of the {side}'s {test.n:,} held-out calls: {describe_faults(faults)}."
+    if test.look > 1:
+        yield f"This is look {test.look} at these examples, so the interval is wider."
+    if findings.status == "budget_exhausted":
+        yield "The budget ran out early, so this is the best prompt so far."
+    else:
+        yield _ENDINGS[findings.ending]

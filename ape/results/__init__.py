@@ -1,0 +1,1 @@
+"""What the commands found, and the formats that it is stored in."""
