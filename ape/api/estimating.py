@@ -9,8 +9,8 @@ from ape.config.loading import ConfigSource
 from ape.core.amounts import Amount
 from ape.core.replies import NO_USAGE, Usage, field_values, total_usage
 from ape.optimize.chains import questions_for_chains
-from ape.optimize.loop import USUAL_REFLECTIONS
 from ape.optimize.racing import count_rollouts
+from ape.optimize.schedule import USUAL_REFLECTIONS
 from ape.optimize.spending import FEWEST_CANDIDATES
 
 

@@ -98,7 +98,7 @@ def fill_grid(table: ScoreTable[RowKey], entries: Sequence[Entry]) -> None:
         for number, (program, prompts) in enumerate(groups, 1):
             name = f"{title} {number}/{len(groups)}"
             # A few replies show how much room a prompt needs, so that the rest are paid for once.
-            may_grow = program.task.limit_is_ours and not program.sampler.is_random
+            may_grow = "max_tokens" not in program.task.call and not program.sampler.is_random
             if may_grow and len(everything) >= _LARGE:
                 table.fill(program, prompts, everything[:_FIRST_BATCH], f"{name}, a start").end()
             table.fill(program, prompts, everything, name).end()

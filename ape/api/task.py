@@ -93,7 +93,7 @@ def prepare_task(
     profile = profile or profile_answers(dataset.examples)
     options, layout = config.layout, _users_layout(config.layout, backend, dataset.columns)
     if options.reply_start is None and (backend.supports("prefill") or not options.chat):
-        layout = replace(layout, reply_start=Layout.reply_start)
+        layout = replace(layout, reply_start=Layout.reply_start, answers_at_once=True)
     elif options.reply_start is None and options.template is None:
         layout = replace(layout, ending=ASK_FOR_ANSWER)
     one_line = (layout.reply_start or not layout.chat) and not profile.multiline

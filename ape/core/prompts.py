@@ -30,6 +30,8 @@ class Layout:
     """Ends the user's message, in place of a reply that cannot be begun. May hold {instruction}."""
     stop: tuple[str, ...] = ()
     """Ends a begun reply, unless the call has stops of its own."""
+    answers_at_once: bool = False
+    """The reply gets room for an answer, but not for reasoning before it."""
 
     def format_demos(self, demos: Sequence[Example]) -> str:
         return "\n\n".join(

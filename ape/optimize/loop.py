@@ -1,7 +1,6 @@
 """The search: rounds in which a proposer's candidates race, for as long as that pays."""
 
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Sequence
 
 from ape.backends.ledger import Ledger
 from ape.core.amounts import NOTHING, Amount
@@ -9,17 +8,16 @@ from ape.core.errors import RunError
 from ape.core.events import Progress
 from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
+from ape.core.statistics import Z95
 from ape.optimize.problem import Method, Problem
 from ape.optimize.racing import Race, RaceOptions
+from ape.optimize.schedule import Schedule
 from ape.optimize.spending import FEWEST_CANDIDATES, Spending
 from ape.optimize.state import SearchState, StageRecord
 from ape.propose.base import Proposal, Proposer, Round
 from ape.results.findings import Ending
 from ape.table import Standing
 
-USUAL_REFLECTIONS = 2
-_PATIENCE = 8
-"""Gains have dried up after this many rounds with none, and as many as came before those."""
 _FIRST_STAGE_SHARE = 1 / 25
 _LATER_INDUCTIONS = 16
 
@@ -39,7 +37,6 @@ class Search:
     ) -> None:
         self._problem, self._method, self._state = problem, method, state
         self._spending, self._ledger = spending, ledger
-        self._rounds = self._last_gain = 0
         self.first_race_finished = state.leader is not None
         for prompt in (problem.baseline, *state.origins):
             method.writer.remember(prompt.instruction)
@@ -50,14 +47,14 @@ class Search:
             self._spending.pilot()
             if self._state.leader is None:
                 self._first_round()
-            while self._had(self._method.resampling) < self._method.resampling.options.rounds:
-                self._round(self._method.resampling)
-            for proposer in self._schedule():
-                if self._take_in_data_until_a_mistake():
+            schedule = Schedule(self._method, self._state)
+            while proposer := schedule.next():
+                if not schedule.owes_resampling and self._take_in_data_until_a_mistake():
                     return "perfect"
-                if self._rounds - self._last_gain >= max(_PATIENCE, self._last_gain):
+                # On a few examples, a lack of gains shows nothing.
+                if schedule.has_dried_up and self._state.size >= self._problem.usual_selection:
                     return "no_more_gains"
-                self._round(proposer)
+                schedule.note(proposer, gained=self._round(proposer))
         except _OutOfBudget:
             if self._state.leader is None:
                 raise RunError(
@@ -75,28 +72,6 @@ class Search:
     @property
     def _leader(self) -> Prompt:
         return self._state.leader or self._problem.baseline
-
-    def _had(self, proposer: Proposer) -> int:
-        return self._state.rounds.get(proposer.title, 0)
-
-    def _schedule(self) -> Iterator[Proposer]:
-        method = self._method
-        reflection, most = method.reflection, method.reflection.options.rounds
-        if not method.spends_budget:
-            for _ in range(USUAL_REFLECTIONS if most is None else most):
-                yield reflection
-                if self._last_gain < self._rounds:
-                    break
-            yield from [method.demos] if method.demos.wanted else []
-            return
-        turns = (reflection, method.demos, reflection, method.induction)
-        for turn in count(
-            max(sum(self._state.rounds.values()) - self._had(method.resampling) - 1, 0)
-        ):
-            proposer = turns[turn % len(turns)]
-            is_used_up = proposer is reflection and most is not None and self._had(proposer) >= most
-            if proposer.wanted and not is_used_up:
-                yield proposer
 
     def _is_perfect(self) -> bool:
         return all(rollout.score >= 1 for rollout in self._state.record(self._leader).rollouts)
@@ -127,12 +102,12 @@ class Search:
         own = [Proposal(problem.baseline, "user")] if problem.baseline_races else []
         if own and not method.is_plain:
             own += method.demos.first_variants(problem.baseline)
-        entrants = self._enter([*own, *self._propose(method.induction, FEWEST_CANDIDATES)[1]])
-        entrants = entrants[: self._fitting(entrants, len(own) + FEWEST_CANDIDATES)]
+        _, proposals = self._propose(method.induction, FEWEST_CANDIDATES)
+        entrants = self._enter([*own, *proposals], len(own) + FEWEST_CANDIDATES)
+        if not entrants:
+            raise _OutOfBudget
         race = self._race("Race")
-        winner = (
-            race.run(entrants, range(state.size), favourite=problem.baseline) if entrants else None
-        )
+        winner = race.run(entrants, range(state.size), favourite=problem.baseline)
         if winner:
             state.leader = winner
             state.plain_leader = min(state.ranking(winner), key=lambda prompt: bool(prompt.demos))
@@ -140,35 +115,32 @@ class Search:
             raise _OutOfBudget
         self.first_race_finished = True
 
-    def _round(self, proposer: Proposer) -> None:
-        """Demos challenge the leader. New instructions challenge the best prompt without demos."""
+    def _round(self, proposer: Proposer) -> bool:
+        """Whether it gained. Demos challenge the leader, and instructions the best without any."""
         state, leader = self._state, self._leader
+        self._spending.baseline_is_winning = self.winner() == self._problem.baseline
         if not self._spending.has_room(self._price(proposer), self._race_options.first_examples):
             raise _OutOfBudget
-        self._rounds += 1
         name, proposals = self._propose(proposer, 1)
-        entrants = self._enter(proposals)
+        entrants = self._enter(proposals, 1)
         if not entrants:
-            return
+            return False
         defender = leader if proposer.adds_demos else state.plain_leader or leader
         order = derive_rng(self._problem.task.seed, name).sample(range(state.size), state.size)
         race = self._race(name)
-        winner = race.run(entrants[: self._fitting(entrants, 1)], order, defender) or defender
-        if state.is_ahead(winner, defender):
-            self._last_gain = self._rounds
-        if winner != defender and not winner.demos:
-            state.plain_leader = winner
-        if winner != defender and (
-            defender == leader or state.is_ahead(winner, leader, race.cut_short * 2)
-        ):
-            state.leader = winner
+        winner = race.run(entrants, order, defender) or defender
+        if winner != defender:
+            state.plain_leader = state.plain_leader if winner.demos else winner
+            if defender == leader or state.is_ahead(winner, leader, Z95 if race.cut_short else 0):
+                state.leader = winner
         if race.cut_short:
             raise _OutOfBudget
+        return state.is_ahead(winner, defender)
 
     def _propose(self, proposer: Proposer, fewest: int) -> tuple[str, list[Proposal]]:
         state = self._state
-        number, name = sum(state.rounds.values()), f"{proposer.title} {self._had(proposer) + 1}"
-        state.rounds[proposer.title] = self._had(proposer) + 1
+        number, own_number = sum(state.rounds.values()), state.rounds_of(proposer.title) + 1
+        state.rounds[proposer.title], name = own_number, f"{proposer.title} {own_number}"
         parents = [prompt for prompt in state.ranking(state.plain_leader) if not prompt.demos]
         wanted = proposer.wanted
         if number and proposer is self._method.induction:
@@ -191,21 +163,19 @@ class Search:
             NOTHING if proposer.adds_demos else self._method.writer.cost or self._spending.proposal
         )
 
-    def _enter(self, proposals: Sequence[Proposal]) -> list[Prompt]:
-        origins, entered = self._state.origins, []
+    def _enter(self, proposals: Sequence[Proposal], fewest: int) -> list[Prompt]:
+        """The new ones: as many as can race, now that their lengths are known."""
+        state, entered = self._state, []
         for prompt, origin in proposals:
-            if prompt not in origins:
-                origins[prompt] = origin
+            if prompt not in state.origins:
+                state.origins[prompt] = origin
                 entered.append(prompt)
-        return entered
-
-    def _fitting(self, entrants: Sequence[Prompt], fewest: int) -> int:
-        """How many can race, now that their lengths are known."""
-        state = self._state
-        fit = entrants and self._spending.entrants(
-            entrants, len(entrants), state.size, self._race_options, defended=bool(state.leader)
+        if not entered:
+            return []
+        fit = self._spending.entrants(
+            entered, len(entered), state.size, self._race_options, defended=bool(state.leader)
         )
-        return max(fit or 0, fewest)
+        return entered[: max(fit, fewest)]
 
     @property
     def _race_options(self) -> RaceOptions:

@@ -74,6 +74,8 @@ class Spending:
             problem.blank, instruction="An instruction of about the usual length."
         )
         self._state = state
+        self.baseline_is_winning = False
+        """Then a last chance to beat it is worth more than the full size of the test."""
 
     @property
     def leader(self) -> Prompt:
@@ -180,7 +182,8 @@ class Spending:
         """What the search has left. A winner to come has answered no held-out example yet."""
         winner = winner or self.leader
         size = self.planned_test(winner)
-        test = self._others_cost(size) + self._side_cost(winner) * size
+        own = min(FEWEST_EXAMPLES, size) if self.baseline_is_winning else size
+        test = self._others_cost(size) + self._side_cost(winner) * own
         return self._ledger.room(test + self._last_request, after_waste=after_waste)
 
     @property

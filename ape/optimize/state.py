@@ -10,6 +10,8 @@ from ape.table import ScoreTable, Standing
 
 _SIMPLER = 0.8
 """A prompt is simpler than another if it has at most this share of its length."""
+_FRAME = 100
+"""About what any call has besides, in characters, so that a few words make no difference."""
 
 
 class StageRecord(NamedTuple):
@@ -34,6 +36,9 @@ class SearchState:
     plain_leader: Prompt | None = None
     """The best without demos. Beside demos even a nonsense instruction can score well."""
 
+    def rounds_of(self, proposer: str) -> int:
+        return self.rounds.get(proposer, 0)
+
     def record(self, prompt: Prompt) -> Standing[Prompt]:
         """The prompt on all the examples that it saw."""
         return Standing(prompt, list(self.selection.rows[prompt].values()))
@@ -50,7 +55,7 @@ class SearchState:
         return len(pair) == 2 and pair[0].gain_over(pair[1], standard_errors)[1] > 1e-9
 
     def simplest_good(self, own: Prompt) -> Prompt:
-        """The user's prompt, or else a simpler one, unless the leader is a standard error ahead."""
+        """A simpler prompt, unless the leader is a standard error ahead. A tie goes to `own`."""
         assert self.leader is not None
         choice, table = self.leader, self.selection
         seen = sorted(table.rows[choice])
@@ -61,7 +66,7 @@ class SearchState:
             and 2 * len(table.shared([prompt], seen)) > len(seen)
             and not self.is_ahead(self.leader, prompt, 1)
         ]
-        if own in good:
+        if own in good and not self.is_ahead(self.leader, own):
             return own
         while simpler := [p for p in good if self._length(p) <= _SIMPLER * self._length(choice)]:
             choice = max(simpler, key=lambda prompt: table.merit(self.record(prompt)))
@@ -69,7 +74,3 @@ class SearchState:
 
     def _length(self, prompt: Prompt) -> int:
         return len(prompt.instruction) + len(prompt.layout.format_demos(prompt.demos)) + _FRAME
-
-
-_FRAME = 100
-"""About what any call has besides, in characters, so that a few words make no difference."""

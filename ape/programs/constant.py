@@ -7,6 +7,7 @@ from ape.core.replies import Failure, Generation
 from ape.programs.base import Advance, Job, Program, Rollout
 from ape.programs.direct import grade_replies
 from ape.programs.task import Task
+from ape.programs.token_limits import Reply
 
 
 @dataclass(frozen=True)
@@ -16,4 +17,4 @@ class ConstantProgram(Program):
     task: Task
 
     def run(self, jobs: Sequence[Job], *, full: bool, advance: Advance) -> list[Rollout | Failure]:
-        return grade_replies(self.task, jobs, [(Generation(p.instruction), 0) for p, _ in jobs])
+        return grade_replies(self.task, jobs, [Reply(Generation(p.instruction)) for p, _ in jobs])

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ape.core.examples import Example
+from ape.core.prompts import Prompt
 from ape.core.replies import Failure, Generation
 from ape.core.requests import GenerateRequest
 from ape.core.seeds import derive_seed
 from ape.programs.base import Advance, Job, Program, Rollout
 from ape.programs.task import Task
+from ape.programs.token_limits import Call, Reply
 from ape.score.answers import extract_answer
-
-Reply = tuple[Generation | Failure, int]
-"""With the token limit that it was written under."""
 
 
 @dataclass(frozen=True)
@@ -22,26 +22,22 @@ class DirectProgram(Program):
         return grade_replies(self.task, jobs, self.answer(jobs, full=full, advance=advance))
 
     def answer(self, jobs: Sequence[Job], *, full: bool, advance: Advance) -> list[Reply]:
-        task, requests, rules = self.task, [], []
-        for prompt, example in jobs:
-            decoding = task.decoding(prompt)
-            sampled = bool(decoding.get("temperature"))
-            # Which of several lines holds the answer is not known until the reply ends.
-            may_settle = task.multiline or "\n" in decoding["stop"]
-            rules.append(task.metric.stop_rule(example) if may_settle else None)
-            requests.append(
-                GenerateRequest(
-                    prompt.for_example(example),
-                    draft=prompt.continuation(example.output),
-                    stop_rule=None if full else rules[-1],
-                    seed=derive_seed(task.seed, example.input, example.output) if sampled else None,
-                    **decoding,
-                )
-            )
-        owners = [prompt for prompt, _ in jobs]
-        return task.limits.generate(
-            task.backend, requests, owners, advance, rules, may_raise=task.limit_is_ours
+        return self.task.limits.generate([self._call(*job, full=full) for job in jobs], advance)
+
+    def _call(self, prompt: Prompt, example: Example, *, full: bool) -> Call:
+        task, decoding = self.task, self.task.decoding(prompt)
+        sampled = bool(decoding.get("temperature"))
+        # Which of several lines holds the answer is not known until the reply ends.
+        may_settle = task.multiline or "\n" in decoding["stop"]
+        rule = task.metric.stop_rule(example) if may_settle else None
+        request = GenerateRequest(
+            prompt.for_example(example),
+            draft=prompt.continuation(example.output),
+            stop_rule=None if full else rule,
+            seed=derive_seed(task.seed, example.input, example.output) if sampled else None,
+            **decoding,
         )
+        return Call(request, prompt, task.ceiling(prompt), rule)
 
 
 def grade_replies(

@@ -1,12 +1,13 @@
 """What every program needs to know about the job at hand."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ape.backends.base import Backend
 from ape.core.prompts import Layout, Prompt
-from ape.programs.token_limits import TokenLimits
+from ape.programs.token_limits import BEGUN_CEILING, CEILING, TokenLimits
 from ape.score.grading import Metric
 
 ASK_FOR_ANSWER = "\n\nReply with the output only."
@@ -33,13 +34,18 @@ class Task:
     seed: int = 0
     judge: Callable[[], Backend] | None = None
     """Opens the judging model; unset, the model judges itself."""
-    limits: TokenLimits = field(default_factory=TokenLimits)
+
+    @cached_property
+    def limits(self) -> TokenLimits:
+        return TokenLimits(self.backend)
 
     def decoding(self, prompt: Prompt) -> dict[str, Any]:
         """Keywords for the prompt's first `GenerateRequest`, apart from the seed."""
         room = self.answer_tokens + (0 if prompt.begins_reply else _PREAMBLE_TOKENS)
         return {"max_tokens": room, "stop": prompt.layout.stop, **self.call}
 
-    @property
-    def limit_is_ours(self) -> bool:
-        return "max_tokens" not in self.call
+    def ceiling(self, prompt: Prompt) -> int:
+        """How far the token limit may be raised for a reply that it cut."""
+        if "max_tokens" in self.call:
+            return 0
+        return BEGUN_CEILING if prompt.layout.answers_at_once else CEILING

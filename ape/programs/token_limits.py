@@ -1,8 +1,9 @@
 """Keeping APE's own token limit from deciding a score: a reply that it cut is asked for again."""
 
-import math
+import zlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ape.backends.base import Backend
 from ape.backends.ledger import most_prompt_tokens
@@ -11,89 +12,106 @@ from ape.core.requests import GenerateRequest, StopRule
 from ape.programs.base import Advance
 
 CEILING = 4096
-_STEPS = (512, CEILING)
+BEGUN_CEILING = 128
+"""For a prompt of APE's that begins the answer. The limit is a part of it, and is exported."""
+_FIRST_STEP = 512
+_SHORTEST_LOOP, _NEWS_IN_A_LOOP = 1500, 0.03
 
 
-@dataclass
-class _Attempt:
-    """A request at its latest limit, with the best reply so far."""
-
+class Call(NamedTuple):
     request: GenerateRequest
-    least: int
-    most: float = math.inf
-    """The context has no room for a higher limit."""
-    reply: Generation | Failure | None = None
-    cut_at: int = 0
+    owner: Hashable
+    """Calls of one owner need about the same room."""
+    ceiling: int
+    """The highest limit to try; 0 if the request's own is the user's choice."""
+    rule: StopRule | None = None
+    """A reply that this settles needs no more room."""
 
-    def take(self, reply: Generation | Failure, rule: StopRule | None) -> int | None:
-        """Note the reply, and give the limit to ask again with, if any."""
-        limit = self.request.max_tokens
-        if isinstance(reply, Failure) and reply.prompt_at_fault and limit > self.least:
-            # Some servers refuse a limit that their context cannot hold. That is APE's doing.
-            self.most = max(limit // 2, self.least)
-            return self.most if self.most > self.cut_at else None
-        self.reply = reply
-        if isinstance(reply, Failure) or reply.finish_reason != "length":
-            return None
-        if rule and rule.settled(reply.text):
-            self.reply = replace(reply, finish_reason="settled")
-            return None
-        self.cut_at = limit
-        higher = int(min(next((step for step in _STEPS if step > limit), limit), self.most))
-        return higher if higher > limit else None
+
+class Reply(NamedTuple):
+    result: Generation | Failure
+    max_tokens: int = 0
+    """The limit that it was written under."""
+
+
+@dataclass(frozen=True)
+class SettledOrLooping:
+    """Lets a local model give up a reply whose last two thirds only repeat the first."""
+
+    rule: StopRule | None
+
+    def settled(self, text: str) -> bool:
+        return bool(self.rule and self.rule.settled(text)) or _loops(text)
 
 
 class TokenLimits:
     """Remembers who needed more room, so that a prompt which reasons is not paid for twice."""
 
-    def __init__(self) -> None:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
         self._needed: dict[Hashable, int] = {}
 
-    def generate(
-        self,
-        backend: Backend,
-        requests: Sequence[GenerateRequest],
-        owners: Sequence[Hashable],
-        advance: Advance | None,
-        rules: Sequence[StopRule | None] = (),
-        *,
-        may_raise: bool,
-    ) -> list[tuple[Generation | Failure, int]]:
-        """Each request's last reply and limit. A reply that its rule has settled needs no more."""
-        if not may_raise:
-            limits = [request.max_tokens for request in requests]
-            return list(zip(backend.generate(requests, advance), limits, strict=True))
-        attempts = [_Attempt(request, request.max_tokens) for request in requests]
-        wanted = {
-            at: self._needed.get(owner, 0) if self._needed else 0 for at, owner in enumerate(owners)
-        }
-        while wanted:
-            for at, limit in wanted.items():
-                _set_limit(attempts[at], limit, backend)
-            asked = [at for at in wanted if attempts[at].request.max_tokens > attempts[at].cut_at]
-            replies = backend.generate([attempts[at].request for at in asked], advance)
-            again = {
-                at: attempts[at].take(reply, rules[at] if rules else None)
-                for at, reply in zip(asked, replies, strict=True)
-            }
-            wanted, advance = {at: limit for at, limit in again.items() if limit}, None
-        answers = []
-        for owner, attempt in zip(owners, attempts, strict=True):
-            assert attempt.reply is not None
-            was_cut = (
-                isinstance(attempt.reply, Generation) and attempt.reply.finish_reason == "length"
-            )
-            limit = attempt.cut_at if was_cut else attempt.request.max_tokens
-            if attempt.cut_at and not was_cut:
-                self._needed[owner] = max(self._needed.get(owner, 0), limit)
-            answers.append((attempt.reply, limit))
-        return answers
+    def generate(self, calls: Sequence[Call], advance: Advance | None = None) -> list[Reply]:
+        needed = self._needed
+        tries = [_Tries(call, needed.get(call.owner, 0) if needed else 0) for call in calls]
+        waiting = tries
+        while waiting := [one for one in waiting if one.prepare(self._backend)]:
+            results = self._backend.generate([one.request for one in waiting], advance)
+            for one, result in zip(waiting, results, strict=True):
+                one.take(result)
+            advance = None
+        for one in tries:
+            if 0 < one.cut_at < one.reply.max_tokens:
+                needed[one.call.owner] = max(needed.get(one.call.owner, 0), one.reply.max_tokens)
+        return [one.reply for one in tries]
 
 
-def _set_limit(attempt: _Attempt, limit: int, backend: Backend) -> None:
-    if limit <= attempt.least == attempt.request.max_tokens:
-        return
-    prompt, context = attempt.request.prompt, backend.context_tokens
-    if context and most_prompt_tokens(prompt) + limit > context:
-        limit = min(limit, context - backend.count_tokens(prompt))
-    attempt.request = replace(attempt.request, max_tokens=max(limit, attempt.least))
+class _Tries:
+    """One call's way to a limit that is high enough for its reply and low enough for the server."""
+
+    reply: Reply
+
+    def __init__(self, call: Call, limit: int) -> None:
+        self.call, self.request = call, call.request
+        self._least = call.request.max_tokens
+        self._most, self._next = call.ceiling, max(limit, self._least)
+        self.cut_at = 0
+
+    def prepare(self, backend: Backend) -> bool:
+        """Set the next request, and say whether there is one."""
+        first, limit, context = self.call.request, self._next, backend.context_tokens
+        if limit > self._least and context and most_prompt_tokens(first.prompt) + limit > context:
+            limit = max(min(limit, context - backend.count_tokens(first.prompt)), self._least)
+        self.request = first
+        if limit > self._least:
+            rule = SettledOrLooping(first.stop_rule)
+            self.request = replace(first, max_tokens=limit, stop_rule=rule)
+        return limit > self.cut_at
+
+    def take(self, result: Generation | Failure) -> None:
+        limit, rule, self._next = self.request.max_tokens, self.call.rule, 0
+        if isinstance(result, Failure) and result.prompt_at_fault and limit > self._least:
+            # Some servers refuse a limit that their context cannot hold. That is APE's doing.
+            self._most = self._next = max(limit // 2, self._least)
+            return
+        if isinstance(result, Generation) and result.finish_reason == "length":
+            if self._most and rule and rule.settled(result.text):
+                result = replace(result, finish_reason="settled")
+            else:
+                self.cut_at = limit
+                self._next = min(_FIRST_STEP if limit < _FIRST_STEP else CEILING, self._most)
+        elif isinstance(result, Generation) and limit > self._least and _gave_up(result):
+            result, self.cut_at = replace(result, finish_reason="length"), limit
+        self.reply = Reply(result, limit)
+
+
+def _gave_up(reply: Generation) -> bool:
+    return reply.finish_reason == "settled" and _loops(reply.text)
+
+
+def _loops(text: str) -> bool:
+    if len(text) < _SHORTEST_LOOP:
+        return False
+    whole = text.encode(errors="replace")
+    news = len(zlib.compress(whole)) - len(zlib.compress(whole[: len(whole) // 3]))
+    return news < _NEWS_IN_A_LOOP * len(whole) * 2 / 3

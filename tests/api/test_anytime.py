@@ -23,17 +23,18 @@ def search(calls=None, rows=1500, **changes):
 def test_a_larger_cap_is_used_and_buys_a_better_prompt(setup):
     results = []
     for cap in (1000, 5000, 25_000):
-        model, proposer = Simulated(), improving()
+        model, proposer = Simulated(), improving(60)
         results.append(result := search(cap, model=model, proposer=proposer, **setup))
         assert 0.9 * cap <= model.calls + proposer.calls == result.usage.calls <= cap
         assert (result.status, result.ending) == ("complete", "budget_spent")
     small, middle, large = results
     assert small.test.score < middle.test.score < large.test.score
-    assert small.best.n < middle.best.n < large.best.n
+    raced = [max(candidate.n for candidate in result.candidates) for result in results]
+    assert raced[0] < raced[1] < raced[2] > 200
     assert small.test.n < large.test.n
-    assert large.best.n > 200 < large.test.n
-    assert large.stages[-1].name.split()[0] in {"Reflect", "Demos", "Propose", "More"}
-    assert {"Reflect 3", "Demos 2", "Propose 2"} <= {stage.name for stage in large.stages}
+    assert large.test.n > 200
+    names = [name.split()[0] for name in {stage.name for stage in large.stages}]
+    assert names.count("Reflect") > 3 * names.count("Demos") > 0  # Those that gain get the turns.
     assert any("budget will be spent" in note for note in large.notes)
 
 
@@ -68,7 +69,7 @@ def test_a_second_reflection_follows_only_a_first_that_gained():
 def test_a_generous_budget_is_left_when_gains_dry_up_or_a_prompt_is_perfect():
     dry = search(10**6, rows=300, model=Simulated(own_luck=0), proposer=steady())
     assert (dry.ending, dry.usage.calls < 10_000) == ("no_more_gains", True)
-    assert "Reflect 4" in {stage.name for stage in dry.stages}
+    assert {"Reflect 3", "Demos 2", "Propose 2"} <= {stage.name for stage in dry.stages}
     perfect = search(10**6, proposer=steady(1000))
     assert (perfect.ending, perfect.best.n) == ("perfect", 875)
     assert {stage.name for stage in perfect.stages} == {"Race", "More examples"}

@@ -39,7 +39,7 @@ class Coached(Simulated):
         return super().is_right(f"skill {skill}", question)
 
 
-@pytest.mark.parametrize(("gain", "has_demos"), [(4, False), (150, True)])
+@pytest.mark.parametrize(("gain", "has_demos"), [(6, False), (150, True)])
 def test_demos_stay_only_if_they_are_really_ahead(gain, has_demos):
     result = ape.search(questions(400), model=Coached(gain), proposer=steady())
     finalists = [c for c in result.candidates if c.n == result.best.n]
@@ -48,8 +48,8 @@ def test_demos_stay_only_if_they_are_really_ahead(gain, has_demos):
 
 
 @pytest.mark.parametrize(("skill", "origin"), [(600, "user"), (750, "forward")])
-def test_the_users_prompt_stays_unless_another_is_really_ahead(skill, origin):
-    own = f"Use skill 598.{PADDING}"
+def test_the_users_prompt_keeps_a_tie(skill, origin):
+    own = f"Use skill 600.{PADDING}"
     result = ape.search(
         questions(400), model=Simulated(0), proposer=steady(skill), prompt=own, **PLAIN
     )

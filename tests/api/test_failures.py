@@ -5,7 +5,7 @@ import pytest
 import ape
 from ape.core.replies import Failure, Generation
 from ape.core.requests import as_text
-from ape.programs.token_limits import CEILING
+from ape.programs.token_limits import BEGUN_CEILING, CEILING
 from ape.report.html import render_report
 from ape.report.wording import verdict_remarks
 from tests.backends.openai.server import Server, chat, prompt_of
@@ -141,3 +141,30 @@ def test_a_proposal_that_was_cut_off_never_races():
 
     result = ape.search(DATA, model="fake:", proposer=Spy(script, prefill=False), demos={"max": 0})
     assert [candidate.instruction for candidate in result.candidates] == ["Use capitals."]
+
+
+@pytest.mark.parametrize(
+    ("text", "loops"),
+    [
+        ("I can help you" + " to help you" * 200, True),
+        ("".join(f"{n}: {word} gives {answer}. " for n, (word, answer) in enumerate(DATA)), False),
+        (" ".join(ANSWERS) * 2, False),
+    ],
+    ids=["loop", "long working", "a draft and its copy"],
+)
+def test_a_local_model_may_give_up_a_reply_that_loops(text, loops):
+    def script(request):
+        if request.max_tokens < 512:
+            return Generation(text[:50], "length")
+        return Generation(text, "settled" if request.stop_rule.settled(text) else "end")
+
+    model = Spy(script)
+    [row] = ape.evaluate("Go.", DATA[:1], model=model).rows
+    assert (row.faults, len(model.requests)) == ({"cut_off": 1} if loops else {}, 2)
+
+
+def test_a_reply_that_ape_begins_has_a_low_ceiling_and_one_that_the_user_begins_has_not():
+    for layout, ceiling in (({}, BEGUN_CEILING), ({"reply_start": "So:"}, CEILING)):
+        model = Spy(lambda request: Generation("<think>", "length"))
+        ape.search(DATA[:8], model=model, proposer="fake:", layout=layout)
+        assert max(request.max_tokens for request in model.requests) == ceiling

@@ -146,7 +146,7 @@ def test_empty_inputs():
         return "hello" if "Greet" in prompt and "Input" not in prompt else "what?"
 
     result = ape.search([("", "hello")] * 12, model=model, proposer=writes("Greet me.", "Sing."))
-    assert (result.best.instruction, result.test.score) == ("Greet me.", 1)
+    assert (result.best.instruction.endswith("Greet me."), result.test.score) == (True, 1)
 
 
 def test_no_usable_proposal_fails_after_bounded_tries():

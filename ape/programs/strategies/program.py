@@ -17,6 +17,7 @@ from ape.programs.strategies.sample_sets import SampleSet
 from ape.programs.strategies.sampling import AnswerSampler, Sample
 from ape.programs.strategies.verifiers import Claim, Verifier, load_verifier
 from ape.programs.task import Task
+from ape.programs.token_limits import Reply
 from ape.score.answers import extract_answer
 
 
@@ -50,7 +51,7 @@ class StrategyProgram(Program):
             return [sample.answer.text for sample in (drawn.samples[drawn.chosen], *samples)]
 
         jobs = {(text, s.job[1]): s.job for s in sets if not s.failure for text in texts(s)}
-        replies = [(Generation(text), 0) for text, _ in jobs]
+        replies = [Reply(Generation(text)) for text, _ in jobs]
         grades = dict(zip(jobs, grade_replies(self.task, [*jobs.values()], replies), strict=True))
 
         def rollout(drawn: SampleSet) -> Rollout | Failure:

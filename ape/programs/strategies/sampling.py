@@ -13,9 +13,10 @@ from ape.core.replies import Failure, FinishReason, Generation
 from ape.core.requests import GenerateRequest, Message, PromptText
 from ape.core.templates import fill, slots
 from ape.programs.base import Advance, Job
-from ape.programs.direct import DirectProgram, Reply
+from ape.programs.direct import DirectProgram
 from ape.programs.strategies.options import StrategyOptions
 from ape.programs.task import ASK_FOR_ANSWER, Task
+from ape.programs.token_limits import CEILING, Call, Reply
 
 DEFAULT_TEMPERATURE = 0.7
 
@@ -59,13 +60,14 @@ class AnswerSampler:
         task, options = self._task, self._options
         jobs = [job for job, _ in draws]
         requests = [self.first_request(job, seed) for job, seed in draws]
+        pairs = [(request, prompt) for request, (prompt, _) in zip(requests, jobs, strict=True)]
         if options.reasons:
-            ours = "reasoning_tokens" not in options.model_fields_set
-            owners = [("reasoning", prompt) for prompt, _ in jobs]
-            chains = task.limits.generate(task.backend, requests, owners, advance, may_raise=ours)
-            return self._extract(jobs, requests, chains)
+            ceiling = 0 if "reasoning_tokens" in options.model_fields_set else CEILING
+            calls = [Call(request, ("reasoning", prompt), ceiling) for request, prompt in pairs]
+            return self._extract(jobs, requests, task.limits.generate(calls, advance))
         if self.is_random:
-            replies = self._answer(requests, [prompt for prompt, _ in jobs], advance)
+            calls = [Call(request, prompt, task.ceiling(prompt)) for request, prompt in pairs]
+            replies = task.limits.generate(calls, advance)
         else:  # The very requests of a direct call, so that the two share cached replies.
             replies = DirectProgram(task).answer(jobs, full=True, advance=advance)
         return [
@@ -85,15 +87,16 @@ class AnswerSampler:
     def _extract(
         self, jobs: Sequence[Job], firsts: Sequence[GenerateRequest], chains: Sequence[Reply]
     ) -> list[Sample | Failure]:
-        asked = [
-            (prompt, self._answer_request(prompt, first.prompt, chain))
+        task = self._task
+        calls = [
+            Call(self._answer_request(prompt, first.prompt, chain), prompt, task.ceiling(prompt))
             for (prompt, _), first, (chain, _) in zip(jobs, firsts, chains, strict=True)
             if isinstance(chain, Generation)
         ]
-        answers = iter(self._answer([r for _, r in asked], [("answer", p) for p, _ in asked], None))
+        answers = iter(task.limits.generate(calls))
 
         def sample(first: GenerateRequest, chain: Generation, limit: int) -> Sample | Failure:
-            answer = next(answers)[0]
+            answer = next(answers).result
             if isinstance(answer, Failure):
                 return answer
             return Sample(first.prompt, limit, _tidy(answer), chain)
@@ -102,14 +105,6 @@ class AnswerSampler:
             chain if isinstance(chain, Failure) else sample(first, chain, limit)
             for first, (chain, limit) in zip(firsts, chains, strict=True)
         ]
-
-    def _answer(
-        self, requests: list[GenerateRequest], owners: Sequence[Any], advance: Advance | None
-    ) -> list[Reply]:
-        task = self._task
-        return task.limits.generate(
-            task.backend, requests, owners, advance, may_raise=task.limit_is_ours
-        )
 
     def _reasoning_prompt(self, prompt: Prompt) -> Prompt:
         trigger = fill(self._options.trigger, {"instruction": prompt.instruction})
