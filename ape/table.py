@@ -106,6 +106,9 @@ class ScoreTable(Generic[KeyT]):
         """Raise if most of the latest batch failed through no fault of its prompts."""
         check_for_outage(self._latest)
 
+    def reason_for_gaps(self, keys: Iterable[KeyT]) -> str:
+        return next(gap for key in keys for gap in self.gaps[key].values()).reason.rstrip(".")
+
     def shared(self, keys: Iterable[KeyT], positions: Iterable[int]) -> list[int]:
         """The positions that every one of the rows has."""
         rows = [self.rows[key] for key in keys]
@@ -125,12 +128,6 @@ class ScoreTable(Generic[KeyT]):
         answered = {key: len(self.shared([key], positions)) for key in keys}
         most = max(answered.values())
         standings = self.standings([key for key in keys if 2 * answered[key] > most], positions)
-        if not standings:
-            reason = next(gap for key in keys for gap in self.gaps[key].values()).reason
-            raise RunError(
-                "So many requests failed that the prompts have no example in common: "
-                f"{reason.rstrip('.')}. Run the command again."
-            )
         return sorted(standings, key=self.merit, reverse=True)
 
     def merit(self, standing: Standing[KeyT]) -> tuple[float, float, int]:

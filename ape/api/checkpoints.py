@@ -1,11 +1,16 @@
-"""A finished search's state in its folder, from which a larger budget goes on."""
+"""A search's state in its folder, from which it goes on under another cap.
 
-from dataclasses import dataclass
+Under the same cap a search replays itself from the cache. Another cap would take another path,
+so then it starts from the latest state here, and all that was paid so far counts as used.
+"""
+
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from ape.api.run import Run
+from ape.backends.ledger import BudgetOptions
 from ape.core.errors import InputError
 from ape.core.prompts import Prompt
 from ape.core.replies import Usage
@@ -17,6 +22,8 @@ from ape.table import ScoreTable
 
 _StoredRow = list[list[Any]]
 """For each rollout: the example's position, then the values of `_pack`."""
+_GROWTH = 1.1
+"""Between two saves, so that saving takes time in proportion to the search."""
 
 
 @dataclass(frozen=True)
@@ -30,68 +37,106 @@ class Checkpoint:
     stages: list[tuple[str, int, list[tuple[int, float]], Usage]]
     rounds: dict[str, int]
     size: int
-    leaders: tuple[int, int]
-    paid: Usage
-    """For the replies in here."""
+    leaders: list[int]
+    """The leader and the best without demos; empty until the first race has ended."""
     chains: Chains | None
+    used: Usage
+    budget: BudgetOptions
+    code: str
+    """A digest of the user's code that the scores depend on."""
     version: int = 1
 
-    def restore(self, state: SearchState) -> None:
+    def restore(self, state: SearchState, *, rollouts_only: bool = False) -> None:
         prompts = self.prompts
         for table, rows in ((state.selection, self.selection), (state.test, self.test)):
             for prompt, row in zip(prompts, rows, strict=True):
                 table.rows[prompt] = {at: _unpack(values) for at, *values in row}
+        if rollouts_only or not self.leaders:
+            return
         state.origins = {p: o for p, o in zip(prompts, self.origins, strict=True) if o}
         state.stages = [
             StageRecord(name, examples, [(prompts[at], score) for at, score in scores], usage)
             for name, examples, scores, usage in self.stages
         ]
-        state.rounds, state.size = self.rounds, self.size
+        state.rounds, state.size = dict(self.rounds), self.size
         state.leader, state.plain_leader = (prompts[at] for at in self.leaders)
 
 
-def save_checkpoint(run: Run, leg: int, state: SearchState, chains: Chains | None) -> None:
-    """Each leg has a file of its own, so a kill cannot pair a result with another's table."""
-    assert state.leader and state.plain_leader
-    prompts = list(dict.fromkeys([*state.origins, *state.test.rows]))
-    places = {prompt: at for at, prompt in enumerate(prompts)}
+class Checkpoints:
+    """Each result has a file of its own, so a kill cannot pair one with another's table."""
 
-    def rows(table: ScoreTable[Prompt]) -> list[_StoredRow]:
-        return [[[at, *_pack(one)] for at, one in table.rows[p].items()] for p in prompts]
+    def __init__(self, run: Run, results: int, budget: BudgetOptions, code: str) -> None:
+        self._run, self._results, self._budget, self._code = run, results, budget, code
+        self._start, self._latest = f"table-{results}.json", f"table-{results}-latest.json"
+        self._saved_calls = -1
 
-    checkpoint = Checkpoint(
-        prompts,
-        [state.origins.get(prompt) for prompt in prompts],
-        rows(state.selection),
-        rows(state.test),
-        [
-            (s.name, s.examples, [(places[p], x) for p, x in s.scores], s.usage)
-            for s in state.stages
-        ],
-        state.rounds,
-        state.size,
-        (places[state.leader], places[state.plain_leader]),
-        run.ledger.useful,
-        chains,
-    )
-    run.write_json(file_name(leg), checkpoint, indent=None)
+    def load(self) -> Checkpoint | None:
+        """Where this start of the search begins, unless that is the very beginning."""
+        start, latest = self._read(self._start, self._results > 0), self._read(self._latest)
+        if start and start.leaders and start.code != self._code:
+            raise InputError(
+                f"The code of your metric or verifier has changed since {self._run.folder} was "
+                "scored. Name another folder with --out; cached replies are still reused."
+            )
+        if latest is None or latest.code != self._code:
+            return start
+        if latest.budget == self._budget:
+            self._saved_calls = latest.used.calls
+            return start
+        start = replace(latest, used=self._run.ledger.useful)
+        self._run.write_json(self._start, start, indent=None)
+        return start
 
+    def save_progress(self, state: SearchState, chains: Chains | None) -> None:
+        used = self._run.ledger.used
+        if used.calls > _GROWTH * self._saved_calls:
+            self._write(self._latest, state, chains, used)
+            self._saved_calls = used.calls
 
-def load_checkpoint(run: Run, leg: int) -> Checkpoint:
-    assert run.folder is not None
-    try:
-        return TypeAdapter(Checkpoint).validate_python(
-            read_stored(run.folder, "search", file_name(leg))
+    def save_end(self, state: SearchState, chains: Chains | None) -> None:
+        self._write(f"table-{self._results + 1}.json", state, chains, self._run.ledger.useful)
+
+    def remove_earlier(self) -> None:
+        self._run.remove(self._start)
+        self._run.remove(self._latest)
+
+    def _read(self, name: str, required: bool = False) -> Checkpoint | None:
+        folder = self._run.folder
+        if folder is None or not (required or (folder / name).exists()):
+            return None
+        try:
+            return TypeAdapter(Checkpoint).validate_python(read_stored(folder, "search", name))
+        except (ValidationError, InputError):
+            raise InputError(
+                f"{folder / name} is missing or damaged, so this search cannot go on. "
+                "Name another folder with --out; cached replies are still reused."
+            ) from None
+
+    def _write(self, name: str, state: SearchState, chains: Chains | None, used: Usage) -> None:
+        prompts = list(dict.fromkeys([*state.origins, *state.test.rows]))
+        places = {prompt: at for at, prompt in enumerate(prompts)}
+
+        def rows(table: ScoreTable[Prompt]) -> list[_StoredRow]:
+            return [[[at, *_pack(one)] for at, one in table.rows[p].items()] for p in prompts]
+
+        checkpoint = Checkpoint(
+            prompts,
+            [state.origins.get(prompt) for prompt in prompts],
+            rows(state.selection),
+            rows(state.test),
+            [
+                (s.name, s.examples, [(places[p], x) for p, x in s.scores], s.usage)
+                for s in state.stages
+            ],
+            state.rounds,
+            state.size,
+            [places[prompt] for prompt in (state.leader, state.plain_leader) if prompt],
+            chains,
+            used,
+            self._budget,
+            self._code,
         )
-    except (ValidationError, InputError):
-        raise InputError(
-            f"{run.folder / file_name(leg)} is missing or damaged, so this search cannot go on. "
-            "Name another folder with --out; cached replies are still reused."
-        ) from None
-
-
-def file_name(leg: int) -> str:
-    return f"table-{leg}.json"
+        self._run.write_json(name, checkpoint, indent=None)
 
 
 def _pack(rollout: Rollout) -> list[Any]:

@@ -46,9 +46,9 @@ class _Course:
     """For tokenisers, which differ from the guess of four bytes a token."""
 
 
-_LOW = _Course(1, 0.1, 5, 0, 0.1, 0, 0, 0.7)
-_LIKELY = _Course(1.2, 0.8, 20, 10, 0.6, 0.6, 0.4, 1)
-_HIGH = _Course(2, 1, 50, 150, 1.5, 1, 1, 1.2)
+_LOW = _Course(1, 0.25, 8, 0, 0.1, 0, 0, 0.8)
+_LIKELY = _Course(1.2, 0.8, 20, 30, 0.6, 0.6, 0.4, 1)
+_HIGH = _Course(2, 1, 40, 200, 1.5, 1, 1, 1.2)
 
 
 def estimate(examples: object = None, *, config: ConfigSource = None, **settings: Any) -> Estimate:
@@ -94,7 +94,8 @@ def _parts(prepared: Prepared, course: _Course) -> dict[str, Usage]:
         round(course.entered * method.induction.wanted),
         min(FEWEST_CANDIDATES, method.induction.wanted),
     )
-    rollouts = count_rollouts(entrants, size, method.race, False)
+    # A prompt that has to defend its place may first have to catch up.
+    rollouts = count_rollouts(entrants, size, method.race, False) + size * course.refined
     race = guess.racing(new) * (rollouts if course.refined else size + entrants * min(size, 4))
     if problem.baseline_races:
         variants = [] if method.is_plain else method.demos.first_variants(own)

@@ -24,7 +24,7 @@ class Guesser:
     problem: Problem
     method: Method
     chatter: int = 0
-    """Tokens that a reply has besides its answer, unless it is begun."""
+    """Tokens that a reply to the user's own call has besides its answer. Others have a tenth."""
     chain_share: float = 0.6
     """How much of its first limit a chain of thought takes."""
     proposal_tokens: int = 25
@@ -39,7 +39,7 @@ class Guesser:
         return Guesses(self.racing, self.testing, self.grading, self.proposal, worst)
 
     def racing(self, prompt: Prompt) -> Usage:
-        if self.problem.program is self.problem.tester:
+        if not self.problem.ranks_by_probability:
             return self.testing(prompt)
         backend = self.problem.task.backend
         scored = self._chain_tokens if self.config.find == "trigger" else self._answer_tokens
@@ -48,7 +48,8 @@ class Guesser:
 
     def testing(self, prompt: Prompt) -> Usage:
         task, strategy, read = self.problem.task, self.config.strategy, self._read(prompt)
-        written = self._answer_tokens + (0 if prompt.begins_reply else self.chatter)
+        is_free = not (prompt.begins_reply or prompt.layout.ending)
+        written = self._answer_tokens + (self.chatter if is_free else self.chatter // 10)
         written = min(written, task.call.get("max_tokens", written))
         sample = NO_USAGE
         if strategy.reasons:
@@ -65,7 +66,7 @@ class Guesser:
         if not isinstance(metric, JudgeMetric):
             return NO_USAGE
         quoted = metric.backend.count_tokens(self._typical.input + metric.rubric)
-        read = _JUDGE_QUESTION_TOKENS + quoted + 2 * self._answer_tokens + self.chatter
+        read = _JUDGE_QUESTION_TOKENS + quoted + 2 * self._answer_tokens + self.chatter // 10
         return _call(metric.backend, read, _JUDGE_REPLY_TOKENS)
 
     @cached_property

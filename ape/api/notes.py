@@ -48,10 +48,11 @@ def describe_call(backend: Backend, call: Mapping[str, Any]) -> str:
     """The sampling and reasoning settings, which are the same for every prompt."""
     sent = backend.describe(GenerateRequest("", **call))
     shown = [f"{k}={clip(json.dumps(v), 80)}" for k, v in sent.items() if k not in _NO_SETTINGS]
+    begun = ", or where APE begins it, room for the longest answer"
     limit = (
         f"Replies end at {call['max_tokens']:,} tokens (call.max_tokens)."
         if "max_tokens" in call
-        else f"A reply gets the room it needs, up to {CEILING:,} tokens."
+        else f"A reply gets up to {CEILING:,} tokens{begun * backend.supports('prefill')}."
     )
     settings = ", ".join(shown) or "its own defaults"
     return f"{backend.name} runs every prompt with {settings}. {limit}"

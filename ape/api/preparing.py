@@ -64,7 +64,7 @@ class Prepared:
     def method(self) -> Method:
         config, problem, writer = self.config, self.problem, self.writer
         race = config.race
-        if problem.program is not problem.tester:  # No example is simply right under that scorer.
+        if problem.ranks_by_probability:  # No example is simply right under that scorer.
             race = race.model_copy(update={"easy_examples_last": False})
         return Method(
             writer,

@@ -7,7 +7,7 @@ from functools import cached_property
 from ape.core.errors import InputError
 from ape.core.examples import Example
 from ape.core.requests import Message, PromptText, as_messages, as_text
-from ape.core.templates import fill, slots
+from ape.core.templates import Slot, escape, fill, parse, slots
 
 OTHER_INPUTS = "other inputs"
 """The slot for the inputs that a user's own messages do not place."""
@@ -116,6 +116,11 @@ class Prompt:
         missing = self.variables - {"input", *fields}
         if missing:
             raise InputError(f"This prompt needs a mapping with: {', '.join(sorted(missing))}.")
+        places_others = any(OTHER_INPUTS in slots(turn.content) for turn in self.turns)
+        if fields and places_others and not other_inputs(fields, self.variables):
+            raise InputError(
+                f"This prompt needs its other inputs too, not only: {', '.join(fields)}."
+            )
         text = input if isinstance(input, str) else join_fields(fields)
         return Example(text, "", fields=tuple(fields.items()))
 
@@ -123,6 +128,17 @@ class Prompt:
 def _is_vacant(paragraph: str, values: Mapping[str, str]) -> bool:
     names = slots(paragraph)
     return len(names) == 1 and names <= _OPTIONAL_SLOTS and not any(values[n] for n in names)
+
+
+def with_instruction(template: str, instruction: str) -> str:
+    """A layout's template with no demos, and another template in the instruction's place."""
+    fixed = {"instruction": instruction, "demos": ""}
+
+    def spelt(piece: str | Slot) -> str:
+        return escape(piece) if isinstance(piece, str) else fixed.get(piece.name, piece.spelling)
+
+    kept = (p for p in template.split("\n\n") if not _is_vacant(p, {**fixed, "input": "any"}))
+    return "\n\n".join("".join(map(spelt, parse(paragraph))) for paragraph in kept)
 
 
 def other_inputs(fields: Mapping[str, str], placed: Collection[str]) -> dict[str, str]:

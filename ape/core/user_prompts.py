@@ -1,18 +1,17 @@
 """From the prompt that a user wrote to the call that they make with it, with nothing added."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from ape.core.errors import InputError
-from ape.core.prompts import OTHER_INPUTS, Layout, Prompt, other_inputs
+from ape.core.prompts import OTHER_INPUTS, Layout, Prompt, other_inputs, with_instruction
 from ape.core.requests import Message
 from ape.core.templates import Slot, fill, parse, rename_slots, slots
 
 UserPrompt = str | tuple[Message, ...]
 
-# A marker on a line of its own takes the line with it.
-_KEEP_MARKER = re.compile(r"^[ \t]*<!-- */?keep *-->[ \t]*(?:\r?\n|\Z)|<!-- */?keep *-->", re.M)
+_ALIKE = 0.75
 
 
 @dataclass(frozen=True)
@@ -46,14 +45,14 @@ def as_written(written: UserPrompt, columns: Columns, layout: Layout) -> Prompt:
     is_text = isinstance(written, str)
     given = (Message("system", written),) if isinstance(written, str) else written
     text = "\n\n".join(message.content for message in given)
-    _check_variables(text, columns)
-    turns = [
-        Message(role, as_template(_KEEP_MARKER.sub("", part), columns)) for role, part in given
-    ]
+    turns = [Message(role, as_template(part, columns)) for role, part in given]
     placed = frozenset().union(*(slots(turn.content) for turn in turns))
     if is_text and layout.template and not placed:
         return Prompt(fill(turns[0].content, {}), layout=layout)
     fields = dict.fromkeys(columns.named or ["input"], "")
+    if is_text and layout.template and other_inputs(fields, placed):
+        whole = with_instruction(layout.template, turns[0].content)
+        return Prompt(text, layout=layout, turns=(Message("user", whole),))
     if other_inputs(fields, placed | slots(layout.system)):
         turns = [*(turns if text else ()), Message("user", f"{{{OTHER_INPUTS}}}")]
     elif is_text:
@@ -74,12 +73,12 @@ def unfilled_braces(written: UserPrompt, columns: Columns) -> list[str]:
 
 
 def _check_variables(text: str, columns: Columns) -> None:
-    """An unknown `{name}` is text, unless the data or the prompt shows that it is a variable."""
-    found = _slots(text)
-    fills_singles = any(not s.is_doubled and columns.variable(s.name) for s in found)
-    unused = {name.casefold() for name in columns.unused}
-    for slot in found:
-        is_variable = slot.is_doubled or fills_singles or slot.name.casefold() in unused
+    """An unknown `{name}` is text, unless it is all but the name of a column."""
+    names = [
+        name.casefold() for name in (*columns.named, columns.inferred, *columns.unused, "input")
+    ]
+    for slot in _slots(text):
+        is_variable = slot.is_doubled or get_close_matches(slot.name.casefold(), names, 1, _ALIKE)
         if is_variable and not columns.variable(slot.name):
             raise columns.unknown(slot)
 

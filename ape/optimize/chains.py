@@ -28,7 +28,7 @@ class Chains:
 
 
 def questions_for_chains(problem: Problem) -> list[Example]:
-    by_likelihood, splits = problem.program is not problem.tester, problem.splits
+    by_likelihood, splits = problem.ranks_by_probability, problem.splits
     return [*splits.pool, *splits.selection[: problem.usual_selection * by_likelihood]]
 
 
@@ -60,7 +60,7 @@ def write_chains(problem: Problem, spending: Spending, on_event: OnEvent) -> Cha
             "command again to go on from here."
         )
     remark = f"{len(correct)} of {count} chains of thought reached the right answer."
-    by_likelihood = problem.program is not problem.tester
+    by_likelihood = problem.ranks_by_probability
     if by_likelihood and len(correct) >= _FEWEST_CHAINS:
         on_event(Event("note", remark))
         return Chains(correct[::4], [chain for at, chain in enumerate(correct) if at % 4])

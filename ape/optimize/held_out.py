@@ -42,9 +42,8 @@ def read_test(
     baseline = problem.baseline
     shared = table.shared([winner, baseline], range(size))
     if not table.over_budget and 2 * len(shared) < size:
-        reason = next(iter({**table.gaps[winner], **table.gaps[baseline]}.values())).reason
         raise RunError(
-            f"Most of the held-out test failed: {reason} "
+            f"Most of the held-out test failed: {table.reason_for_gaps([winner, baseline])}. "
             "Run the same command again to go on from here."
         )
     ours, theirs = ([table.rows[side][at] for at in shared] for side in (winner, baseline))

@@ -1,10 +1,10 @@
 """The search: rounds in which a proposer's candidates race, for as long as that pays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ape.backends.ledger import Ledger
 from ape.core.amounts import NOTHING, Amount
-from ape.core.errors import RunError
+from ape.core.errors import InputError, RunError
 from ape.core.events import Progress
 from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
@@ -34,9 +34,11 @@ class Search:
         state: SearchState,
         spending: Spending,
         ledger: Ledger,
+        save: Callable[[], None],
     ) -> None:
+        """`save` is called between rounds."""
         self._problem, self._method, self._state = problem, method, state
-        self._spending, self._ledger = spending, ledger
+        self._spending, self._ledger, self._save = spending, ledger, save
         self.first_race_finished = state.leader is not None
         for prompt in (problem.baseline, *state.origins):
             method.writer.remember(prompt.instruction)
@@ -44,17 +46,20 @@ class Search:
     def run(self) -> Ending:
         """Go on from the state, and say why the search ended."""
         try:
+            self._save()
             self._spending.pilot()
             if self._state.leader is None:
                 self._first_round()
             schedule = Schedule(self._method, self._state)
             while proposer := schedule.next():
+                self._save()
                 if not schedule.owes_resampling and self._take_in_data_until_a_mistake():
                     return "perfect"
-                # On a few examples, a lack of gains shows nothing.
-                if schedule.has_dried_up and self._state.size >= self._problem.usual_selection:
+                if schedule.has_dried_up(self._state.size >= self._problem.usual_selection):
                     return "no_more_gains"
-                schedule.note(proposer, gained=self._round(proposer))
+                known = len(self._state.origins)
+                gained = self._round(proposer)
+                schedule.note(proposer, gained=gained, raced=len(self._state.origins) > known)
         except _OutOfBudget:
             if self._state.leader is None:
                 raise RunError(
@@ -93,7 +98,7 @@ class Search:
         if race.cut_short:
             raise _OutOfBudget
         state.size = size
-        state.leader = standings[0].key
+        state.leader = standings[0].key if standings else state.leader
         return True
 
     def _first_round(self) -> None:
@@ -108,12 +113,25 @@ class Search:
             raise _OutOfBudget
         race = self._race("Race")
         winner = race.run(entrants, range(state.size), favourite=problem.baseline)
+        self._check_baseline_runs()
         if winner:
             state.leader = winner
             state.plain_leader = min(state.ranking(winner), key=lambda prompt: bool(prompt.demos))
         if race.cut_short or not winner:
             raise _OutOfBudget
         self.first_race_finished = True
+
+    def _check_baseline_runs(self) -> None:
+        """To beat a prompt that the server never takes would prove nothing."""
+        table, own = self._state.selection, self._problem.baseline
+        if table.rows[own] and all(r.fault == "rejected" for r in table.rows[own].values()):
+            shortest = min(range(self._state.size), key=lambda at: len(table.examples[at].input))
+            table.fill(self._problem.program, {own: own}, [shortest], "Your prompt").end()
+            if (rollout := table.rows[own].get(shortest)) and rollout.fault == "rejected":
+                raise InputError(
+                    f"{self._problem.task.backend.name} rejects your prompt even with the shortest "
+                    f"input: {rollout.feedback.rstrip('.')}. Mend the prompt, and run it again."
+                )
 
     def _round(self, proposer: Proposer) -> bool:
         """Whether it gained. Demos challenge the leader, and instructions the best without any."""
@@ -165,17 +183,18 @@ class Search:
 
     def _enter(self, proposals: Sequence[Proposal], fewest: int) -> list[Prompt]:
         """The new ones: as many as can race, now that their lengths are known."""
-        state, entered = self._state, []
+        state, fresh = self._state, dict[Prompt, str]()
         for prompt, origin in proposals:
             if prompt not in state.origins:
-                state.origins[prompt] = origin
-                entered.append(prompt)
-        if not entered:
+                fresh.setdefault(prompt, origin)
+        if not fresh:
             return []
         fit = self._spending.entrants(
-            entered, len(entered), state.size, self._race_options, defended=bool(state.leader)
+            list(fresh), len(fresh), state.size, self._race_options, defended=bool(state.leader)
         )
-        return entered[: max(fit, fewest)]
+        entered = list(fresh)[: max(fit, fewest)]
+        state.origins |= {prompt: fresh[prompt] for prompt in entered}
+        return entered
 
     @property
     def _race_options(self) -> RaceOptions:

@@ -49,6 +49,10 @@ class Problem:
     test_file_size: int
     """How many held-out examples the user brought; 0 if they are a part of the data."""
 
+    @property
+    def ranks_by_probability(self) -> bool:
+        return self.program is not self.tester
+
 
 @dataclass(frozen=True)
 class Method:

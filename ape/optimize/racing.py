@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from pydantic import Field
 
+from ape.core.errors import RunError
 from ape.core.events import Progress
 from ape.core.options import Options
 from ape.core.prompts import Prompt
@@ -64,9 +65,19 @@ class Race:
         if options.easy_examples_last and len(runners) >= _FEWEST_TO_SCOUT:
             order = self._easy_last([p for p in runners if p != favourite and not p.demos], order)
         size = min(options.first_examples, len(order))
-        while standings := self.stage(
-            [incumbent, *runners] if incumbent else runners, order[:size]
-        ):
+        while True:
+            field = [incumbent, *runners] if incumbent else runners
+            standings = self.stage(field, order[:size])
+            if not standings and self.cut_short:
+                return best
+            if not standings and size == len(order):
+                raise RunError(
+                    "So many requests failed that the prompts have no example in common: "
+                    f"{self.table.reason_for_gaps(field)}. Run the command again."
+                )
+            if not standings:
+                size = min(2 * size, len(order))
+                continue
             if size == len(order) and not self.cut_short:
                 return standings[0].key
             defender = next((s for s in standings if s.key == incumbent), None)
@@ -76,9 +87,8 @@ class Race:
                 best = incumbent
             runners = _survivors(standings, options, incumbent, favourite)
             if self.cut_short or not runners:
-                break
+                return best
             size = _next_size(size, len(order), len(runners) + bool(incumbent), options)
-        return best
 
     def stage(self, runners: Sequence[Prompt], positions: Sequence[int]) -> list[Standing[Prompt]]:
         """Score the runners on as many of the positions as the budget allows, and rank them."""

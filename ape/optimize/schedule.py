@@ -14,15 +14,15 @@ _PATIENCE = 8
 class Schedule:
     def __init__(self, method: Method, state: SearchState) -> None:
         self._method, self._state = method, state
-        self._rounds = self._last_gain = 0
+        self._rounds = self._last_gain = self._barren = 0
         self._fruitless = Counter[Proposer]({method.induction: 1})
         """Each proposer's rounds since it last gained. Induction has just had the first round."""
 
-    @property
-    def has_dried_up(self) -> bool:
-        idle = self._rounds - self._last_gain
-        is_idle = idle >= max(_PATIENCE, self._last_gain)
-        return is_idle and self._method.spends_budget and not self.owes_resampling
+    def has_dried_up(self, has_enough_examples: bool) -> bool:
+        """On a few examples a lack of gains shows nothing, but a lack of new ideas still does."""
+        is_idle = self._rounds - self._last_gain >= max(_PATIENCE, self._last_gain)
+        is_clear = has_enough_examples or self._barren >= _PATIENCE // 2
+        return is_idle and is_clear and self._method.spends_budget and not self.owes_resampling
 
     @property
     def owes_resampling(self) -> bool:
@@ -47,8 +47,10 @@ class Schedule:
         able = {reflection: may_reflect, demos: demos.wanted, method.induction: True}
         return min(filter(able.get, able), key=self._fruitless.__getitem__)
 
-    def note(self, proposer: Proposer, *, gained: bool) -> None:
+    def note(self, proposer: Proposer, *, gained: bool, raced: bool) -> None:
         self._rounds += 1
+        if not proposer.adds_demos:
+            self._barren = 0 if raced else self._barren + 1
         self._fruitless[proposer] = 0 if gained else self._fruitless[proposer] + 1
         if gained:
             self._last_gain = self._rounds

@@ -64,7 +64,7 @@ class Spending:
         self._takes_more_data = takes_more_data
         self._at_start = ledger.room()
         self._racing = self._trying = _Costs(state.selection, guesses.testing)
-        if problem.tester is not problem.program:
+        if problem.ranks_by_probability:
             self._racing = _Costs(state.selection, guesses.racing)
             self._trying = _Costs(ScoreTable(problem.splits.selection), guesses.testing)
         self._testing = _Costs(state.test, guesses.testing)
@@ -161,7 +161,7 @@ class Spending:
     def planned_test(self, winner: Prompt) -> int:
         problem = self._problem
         available = len(problem.splits.test)
-        fit = self._at_start.holds(self._pair_cost(winner)) if self._ledger.is_capped else 1e9
+        fit = self._at_start.holds(self._side_cost(winner) + _total(self._others().values()))
         size = min(problem.usual_test, fit * (_TEST_FILE if problem.test_file_size else _TEST))
         if self._takes_more_data:
             size = max(size, fit * (_TEST_FILE if problem.test_file_size else _LARGER_TEST))
@@ -193,29 +193,25 @@ class Spending:
     def _side_cost(self, prompt: Prompt) -> Amount:
         return self._testing.seen(prompt) or self._trying.of(prompt, self.leader)
 
-    def _pair_cost(self, winner: Prompt) -> Amount:
-        """Of one more example, for every side."""
-        problem = self._problem
-        cost = self._side_cost(winner) + self._side_cost(problem.baseline)
-        if problem.few_shot:
-            cost += self._side_cost(problem.few_shot) + Amount.of(self._guesses.grading)
-        return cost
-
     def _test_cost(self, winner: Prompt, size: int) -> Amount:
-        own = NOTHING if winner == self._problem.baseline else self._lacking_cost(winner, size)
-        return own + self._others_cost(size) + self._last_request
+        own = NOTHING if winner == self._problem.baseline else self._side_cost(winner)
+        return own * self._lacking(winner, size) + self._others_cost(size) + self._last_request
 
     def _others_cost(self, size: int) -> Amount:
-        problem = self._problem
-        cost = self._lacking_cost(problem.baseline, size)
-        if problem.few_shot:
-            lacking = max(size - len(self._testing.table.rows[problem.few_shot]), 0)
-            cost += self._lacking_cost(problem.few_shot, size)
-            cost += Amount.of(self._guesses.grading) * lacking
-        return cost
+        return _total(cost * self._lacking(side, size) for side, cost in self._others().items())
 
-    def _lacking_cost(self, prompt: Prompt, size: int) -> Amount:
-        return self._side_cost(prompt) * max(size - len(self._testing.table.rows[prompt]), 0)
+    def _others(self) -> dict[Prompt, Amount]:
+        """The test's sides apart from the winner, each with its cost for an example."""
+        problem = self._problem
+        costs = {problem.baseline: self._side_cost(problem.baseline)}
+        if problem.few_shot:  # The commonest answer is graded beside it.
+            costs[problem.few_shot] = self._side_cost(problem.few_shot) + Amount.of(
+                self._guesses.grading
+            )
+        return costs
+
+    def _lacking(self, prompt: Prompt, size: int) -> int:
+        return max(size - len(self._testing.table.rows[prompt]), 0)
 
 
 def _total(amounts: Iterable[Amount]) -> Amount:

@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from ape.core.prompts import Prompt
+from ape.core.prompts import Prompt, with_instruction
 from ape.core.replies import Generation
-from ape.core.templates import Slot, escape, parse, slots
+from ape.core.templates import escape
 from ape.core.text import split_sentences, unwrap
 from ape.programs.strategies.sampling import with_trigger
 from ape.programs.task import Task
@@ -56,16 +56,6 @@ def trigger_options(options: ProposeOptions) -> ProposeOptions:
 
 def with_trigger_slot(own: Prompt, task: Task) -> Prompt:
     """The user's prompt as fixed text, with the instruction's place where the reasoning starts."""
-
-    def fixed(piece: str | Slot) -> str:
-        if isinstance(piece, str):
-            return escape(piece)
-        return escape(own.instruction) if piece.name == "instruction" else piece.spelling
-
-    template = "\n\n".join(
-        "".join(map(fixed, parse(paragraph)))
-        for paragraph in own.layout.template.split("\n\n")
-        if own.instruction or slots(paragraph) != {"instruction"}
-    )
+    template = with_instruction(own.layout.template, escape(own.instruction))
     layout = with_trigger(replace(own.layout, template=template), "{instruction}", task)
     return replace(own, instruction="", layout=layout)

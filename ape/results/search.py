@@ -34,8 +34,8 @@ class SearchResult(Findings):
             findings = TypeAdapter(Findings).validate_python(migrate(stored))
         except (ValidationError, LookupError, TypeError, AttributeError):
             raise InputError(
-                f"{path / 'result.json'} is damaged. Delete it, and run the same `ape search` "
-                "again to rewrite it."
+                f"{path / 'result.json'} is damaged. Run the same `ape search` with another --out; "
+                "cached replies are reused."
             ) from None
         return cls(**vars(findings), folder=path)
 

@@ -1,5 +1,6 @@
 """A user's own function as a metric."""
 
+import hashlib
 import importlib
 import inspect
 import sys
@@ -85,3 +86,15 @@ def import_function(spec: str, role: str, contract: str) -> Callable[..., Any]:
     if not callable(function):
         raise InputError(f'"{spec}" is not a function. {contract}')
     return function
+
+
+def code_digest(*specs: object) -> str:
+    """Changes with the source file of any function among `specs`, or named as module:function."""
+    digest = hashlib.sha256()
+    for spec in specs:
+        is_named = isinstance(spec, str) and ":" in spec
+        function = import_function(str(spec), "function", "") if is_named else spec
+        file = getattr(sys.modules.get(getattr(function, "__module__", "")), "__file__", None)
+        if callable(function) and file and Path(file).is_file():
+            digest.update(Path(file).read_bytes())
+    return digest.hexdigest()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import ape
 from ape.runs import plain
 from tests.backends.openai.searching import outcome
-from tests.simulation import Simulated, improving, questions, skill_of, steady
+from tests.simulation import Scripted, Simulated, improving, questions, skill_of, steady
 
 
 def search(calls=None, rows=1500, **changes):
@@ -114,20 +114,71 @@ def test_the_same_winner_on_the_same_examples_is_no_new_look():
     assert (second.leg, second.test) == (2, first.test)
 
 
+class Interrupted(Simulated):
+    def __init__(self, after):
+        super().__init__()
+        self.after = after
+
+    def generate(self, requests, on_result=None):
+        if self.calls > self.after:
+            raise KeyboardInterrupt
+        return super().generate(requests, on_result)
+
+    def cost_usd(self, input_tokens, output_tokens):
+        return 0.0
+
+
+@pytest.mark.parametrize("finished", [False, True])
+@pytest.mark.parametrize(("after", "cap"), [(100, 6000), (2500, 6000), (2500, 4600)])
+def test_an_interrupted_search_goes_on_under_another_cap(finished, after, cap):
+    if finished:
+        search(1000, out="run")
+    events = []
+    with pytest.raises(KeyboardInterrupt):
+        search(5000, out="run", model=Interrupted(after), on_event=events.append)
+    with pytest.raises(KeyboardInterrupt):
+        search(cap, out="run", model=Interrupted(50))
+    result = search(cap, out="run")
+    assert (result.status, result.test.verdict, result.test.n >= 100) == (
+        "complete",
+        "better",
+        True,
+    )
+    assert 0.8 * cap <= result.usage.calls <= cap
+    before = [event.metrics["calls"] for event in events if "calls" in event.metrics]
+    kept = {stage.usage.calls for stage in result.stages}
+    assert after < 1000 or kept >= set(before[: len(before) // 2])
+
+
+def test_scores_from_a_metric_that_has_changed_are_not_used():
+    Path("graded.py").write_text("def score(answer, expected): return 0.3 * (answer == expected)")
+    search(500, out="run", metric="graded:score")
+    Path("graded.py").write_text("def score(answer, expected): return answer == expected")
+    with pytest.raises(ape.InputError, match="metric or verifier has changed"):
+        search(3000, out="run", metric="graded:score")
+
+
+def test_a_larger_cap_runs_the_papers_method_at_its_full_size():
+    small, full = (search(cap, preset="paper", out="run") for cap in (250, 20_000))
+    assert small.best.n < full.best.n == full.test.n == 200
+    assert full.test.look == 2
+
+
+def test_a_proposer_that_only_repeats_itself_ends_the_search():
+    proposer = Scripted(lambda text, seed: "Use skill 500.")
+    result = search(2000, proposer=proposer, demos={"max": 0})
+    assert (result.ending, result.best.n < 200, proposer.calls < 250) == (
+        "no_more_gains",
+        True,
+        True,
+    )
+
+
 def test_an_interrupted_continuation_loses_nothing():
-    class Interrupted(Simulated):
-        def generate(self, requests, on_result=None):
-            if self.calls > 800:
-                raise KeyboardInterrupt
-            return super().generate(requests, on_result)
-
-        def cost_usd(self, input_tokens, output_tokens):
-            return 0.0
-
     search(1000, out="whole")
     whole, first = search(4000, out="whole"), search(1000, out="run")
     with pytest.raises(KeyboardInterrupt):
-        search(4000, out="run", model=Interrupted())
+        search(4000, out="run", model=Interrupted(800))
     assert ape.SearchResult.load(first.folder) == first
     assert outcome(plain(search(4000, out="run"))) == outcome(plain(whole))
 

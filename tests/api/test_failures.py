@@ -10,6 +10,7 @@ from ape.report.html import render_report
 from ape.report.wording import verdict_remarks
 from tests.backends.openai.server import Server, chat, prompt_of
 from tests.helpers import Spy, reversed_words
+from tests.simulation import luck
 
 DATA = reversed_words(120)
 ANSWERS = dict(DATA)
@@ -168,3 +169,21 @@ def test_a_reply_that_ape_begins_has_a_low_ceiling_and_one_that_the_user_begins_
         model = Spy(lambda request: Generation("<think>", "length"))
         ape.search(DATA[:8], model=model, proposer="fake:", layout=layout)
         assert max(request.max_tokens for request in model.requests) == ceiling
+
+
+def test_a_prompt_of_the_users_that_never_runs_is_an_error_not_a_zero():
+    def script(request):
+        return (
+            Failure("Bad role.", prompt_at_fault=True)
+            if request.prompt[0].role == "developer"
+            else None
+        )
+
+    with pytest.raises(ape.InputError, match=r"rejects your prompt.*Bad role"):
+        ape.search(DATA, model=Spy(script), prompt=[{"role": "developer", "content": "Go."}])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_scattered_failures_do_not_end_a_search(seed):
+    model = Spy(lambda r: Failure("Down.") if luck(as_text(r.prompt)) < 0.05 else None)
+    assert ape.search(DATA, model=model, proposer="fake:", seed=seed).test.n > 30

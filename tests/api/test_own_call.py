@@ -40,12 +40,8 @@ CALLS = {
         [("system", "Be kind to T."), *TURNS[1:], ("user", "M")],
     ),
     "text in braces": (
-        r'\{tier} {"a": 1} {instruction} {{message}} {{tier}}',
-        [("user", '{tier} {"a": 1} {instruction} M T')],
-    ),
-    "keep markers": (
-        "<!-- keep -->\nA\n<!-- /keep -->\n<!-- keep -->B<!-- /keep --> {input}",
-        [("user", "A\nB message: M\ntier: T")],
+        r'\{tier} {"a": 1} \boxed{answer} {instruction} {{message}} {{tier}}',
+        [("user", r'{tier} {"a": 1} \boxed{answer} {instruction} M T')],
     ),
 }
 
@@ -224,3 +220,15 @@ def test_a_reply_format_is_for_the_target_alone(server):
     for body in server.bodies:
         is_target = prompt_of(body).endswith("Reply with the output only.")
         assert ("response_format" in body, body["store"]) == (is_target, False)
+
+
+def test_a_template_that_the_user_sets_holds_around_a_prompt_with_a_variable():
+    model, layout = Spy(), {"template": "<i>{instruction}</i>\n\n{demos}\n\n<m>{message}</m>"}
+    ape.evaluate("For {tier}.", ROWS[:1], model=model, input=["message", "tier"], layout=layout)
+    assert model.requests[0].prompt == (("user", "<i>For t0.</i>\n\n<m>m0</m>"),)
+
+
+def test_no_input_is_dropped_from_a_new_call():
+    prompt = as_written("For {tier}.", Columns(("message", "tier")), Layout("", reply_start=""))
+    with pytest.raises(ape.InputError, match="other inputs"):
+        prompt.messages({"tier": "gold"})

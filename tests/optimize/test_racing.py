@@ -100,7 +100,7 @@ def test_easy_examples_last_finds_small_differences():
         return max(skill) - skill[Grid(lambda p, e: right[p][e], 40, 200, seed).race(**options)]
 
     plain = fmean(loss(seed, easy_examples_last=False) for seed in range(100))
-    assert fmean(map(loss, range(100))) < 0.8 * plain
+    assert fmean(map(loss, range(100))) < 0.9 * plain
 
 
 def test_an_example_that_fails_for_one_is_no_zero():

@@ -148,4 +148,5 @@ def test_the_dry_run_holds_the_real_cost(server, settings):
             getattr(u, unit) for u in (expected.low, expected.usage, expected.high)
         )
         assert low <= min(likely, getattr(real, unit))
-        assert max(likely, getattr(real, unit)) <= high < 40 * low
+        assert max(likely, getattr(real, unit)) <= high
+        assert "budget" in settings or high < 15 * low
