@@ -29,6 +29,8 @@ _TEST, _LARGER_TEST, _TEST_FILE = 0.3, 0.12, 0.5
 _CHAINS = 0.35
 
 _PILOT_EXAMPLES = 4
+_USUAL_CALLS = 2000
+"""A cap that covers this many at their worst will not bind a search of the usual size."""
 _ENOUGH_SEEN = 200
 
 
@@ -85,7 +87,7 @@ class Spending:
     def pilot(self) -> None:
         """Run the baseline on a few examples: a model that reasons costs far more than guessed."""
         baseline, table = self._problem.baseline, self._trying.table
-        if self._ledger.is_capped:
+        if self._takes_more_data or self._at_start.holds(self._last_request) < _USUAL_CALLS:
             positions = range(min(_PILOT_EXAMPLES, len(table.examples)))
             title = "Seeing what a call costs"
             table.fill(self._problem.tester, {baseline: baseline}, positions, title).end()
