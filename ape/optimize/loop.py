@@ -53,7 +53,9 @@ class Search:
             schedule = Schedule(self._method, self._state)
             while proposer := schedule.next():
                 self._save()
-                if not schedule.owes_resampling and self._take_in_data_until_a_mistake():
+                if not schedule.owes_resampling and self._take_in_data_until_a_mistake(
+                    schedule.is_stuck
+                ):
                     return "perfect"
                 if schedule.has_dried_up(self._state.size >= self._problem.usual_selection):
                     return "no_more_gains"
@@ -81,10 +83,12 @@ class Search:
     def _is_perfect(self) -> bool:
         return all(rollout.score >= 1 for rollout in self._state.record(self._leader).rollouts)
 
-    def _take_in_data_until_a_mistake(self) -> bool:
-        """Add selection examples as the budget allows. True if the leader gets them all right."""
-        while self._method.spends_budget and self._take_in_data() and self._is_perfect():
-            pass
+    def _take_in_data_until_a_mistake(self, is_stuck: bool) -> bool:
+        """Add examples if those in use show no gain. True if the leader gets them all right."""
+        while (
+            self._method.spends_budget and (is_stuck or self._is_perfect()) and self._take_in_data()
+        ):
+            is_stuck = False
         return self._is_perfect()
 
     def _take_in_data(self) -> bool:

@@ -7,7 +7,7 @@ from ape.optimize.state import SearchState
 from ape.propose.base import Proposer
 
 USUAL_REFLECTIONS = 2
-_PATIENCE = 8
+_PATIENCE = 12
 """Gains have dried up after this many rounds with none, and as many as came before those."""
 
 
@@ -18,10 +18,14 @@ class Schedule:
         self._fruitless = Counter[Proposer]({method.induction: 1})
         """Each proposer's rounds since it last gained. Induction has just had the first round."""
 
+    @property
+    def is_stuck(self) -> bool:
+        return self._rounds > self._last_gain
+
     def has_dried_up(self, has_enough_examples: bool) -> bool:
         """On a few examples a lack of gains shows nothing, but a lack of new ideas still does."""
         is_idle = self._rounds - self._last_gain >= max(_PATIENCE, self._last_gain)
-        is_clear = has_enough_examples or self._barren >= _PATIENCE // 2
+        is_clear = has_enough_examples or self._barren >= _PATIENCE // 3
         return is_idle and is_clear and self._method.spends_budget and not self.owes_resampling
 
     @property
