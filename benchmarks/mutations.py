@@ -12,7 +12,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).parents[1]
-TESTS = ["tests/optimize", "tests/api", "tests/backends/openai/test_search.py"]
+TESTS = [
+    "tests/optimize",
+    *(
+        f"tests/api/test_{name}.py"
+        for name in ("searching", "failures", "choosing", "anytime", "own_call")
+    ),
+    "tests/backends/openai/test_search.py",
+]
 # fmt: off
 FAULTS = {
     "threshold ignored": ("optimize/racing.py", "options.threshold is None", "True"),
@@ -64,6 +71,8 @@ def is_caught(file: str, right: str, wrong: str) -> bool:
 
 
 def main() -> None:
+    if is_caught("table.py", "import re", "import re"):
+        raise SystemExit("The tests fail on the unbroken code.")
     for name in sys.argv[1:] or FAULTS:
         print(f"{name}: {'caught' if is_caught(*FAULTS[name]) else 'MISSED'}", flush=True)
 

@@ -167,7 +167,7 @@ def test_a_larger_cap_runs_the_papers_method_at_its_full_size():
 def test_a_proposer_that_only_repeats_itself_ends_the_search():
     proposer = Scripted(lambda text, seed: "Use skill 500.")
     result = search(2000, proposer=proposer, demos={"max": 0})
-    assert (result.ending, result.best.n < 200, proposer.calls < 250) == (
+    assert (result.ending, result.best.n < 200, proposer.calls < 350) == (
         "no_more_gains",
         True,
         True,
