@@ -4,6 +4,11 @@ data: ../data/antonyms.jsonl
 model: hf:HuggingFaceTB/SmolLM2-360M-Instruct
 max_examples: 40
 prompts: Write the opposite of the word.
+# So small a model answers briefly only if its reply is begun.
+layout:
+  template: "Instruction: {instruction}\n\nInput: {input}"
+  reply_start: "Output:"
+call: {stop: ["\n"]}
 strategies:
   - direct
   - {name: cot, reasoning_tokens: 48}
