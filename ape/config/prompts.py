@@ -55,7 +55,7 @@ def read_prompt_file(given: Path) -> UserPrompt:
     if suffix not in (".json", ".yaml", ".yml"):
         return text
     try:
-        return _messages(json.loads(text) if suffix == ".json" else parse_yaml(text, "it"))
+        return _messages(json.loads(text) if suffix == ".json" else parse_yaml(text, "the file"))
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"Cannot read messages from {path}: {str(error).rstrip('.')}. "

@@ -42,8 +42,11 @@ def race_chart(findings: Findings) -> str:
 
 
 def spend_chart(findings: Findings) -> str:
-    """The leader's score after each stage, against dollars if the model has a price."""
-    stages = [stage for stage in findings.stages if stage.scores]
+    """The best score after each stage or round, against dollars if the model has a price."""
+    # Of a later round only the end counts, or a long search would show little but noise.
+    following = [*(stage.name for stage in findings.stages[1:]), None]
+    pairs = zip(findings.stages, following, strict=False)
+    stages = [s for s, after in pairs if s.scores and (s.name == "Race" or s.name != after)]
     priced = bool(stages) and all(stage.usage.cost_usd for stage in stages)
     points = [
         ((stage.usage.cost_usd or 0) if priced else stage.usage.tokens, stage.scores[0][1])

@@ -232,3 +232,14 @@ def test_no_input_is_dropped_from_a_new_call():
     prompt = as_written("For {tier}.", Columns(("message", "tier")), Layout("", reply_start=""))
     with pytest.raises(ape.InputError, match="other inputs"):
         prompt.messages({"tier": "gold"})
+
+
+@pytest.mark.real_model
+def test_a_small_model_answers_the_users_own_question():
+    pytest.importorskip("torch")
+    capitals = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo", "Spain": "Madrid"}
+    model = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+    prompt = "What is the capital of {input}?"
+    assert (
+        ape.evaluate(prompt, [*capitals.items()], model=model, metric="contains").rows[0].score == 1
+    )
