@@ -4,7 +4,7 @@ import pytest
 
 import ape
 from benchmarks.verdict import simulate
-from tests.simulation import Scripted, Simulated, questions, skill_of, steady
+from tests.simulation import Scripted, Simulated, improving, questions, skill_of, steady
 
 PLAIN = {"reflect": {"rounds": 0}, "demos": {"max": 0}, "cache": False}
 PADDING = " Take great care over each and every part of it." * 4
@@ -96,3 +96,32 @@ def test_continued_runs_seldom_give_a_false_better():
     runs = [simulate(0.2, 0.2, 60, seed, (300, 600, 900)) for seed in range(40)]
     assert sum(results[-1].test.look for results in runs) > 60
     assert sum(any(r.test.verdict == "better" for r in results) for results in runs) <= 2
+
+
+def test_reflection_sees_whole_replies_where_the_race_ended_them_early():
+    class Local(Simulated):
+        def supports(self, feature):
+            return feature == "prefill"
+
+        def generate(self, requests, on_result=None):
+            early = ape.Generation("no", "settled")
+            return [early if r.stop_rule else ape.Generation("no idea at all") for r in requests]
+
+    proposer = steady()
+    ape.search(questions(60), model=Local(), proposer=proposer)
+    assert proposer.texts[-1].count("The model wrote: no idea at all") == 4
+
+
+def test_each_round_starts_on_other_examples():
+    model = Simulated()
+    result = ape.search(questions(400), model=model, proposer=improving(200), references=False)
+
+    def first_question(is_entrant):
+        return next(question for prompt, question in model.asked if is_entrant(prompt))
+
+    reflected = [c.instruction for c in result.candidates if c.origin == "reflect"]
+    firsts = {
+        first_question(lambda prompt: any(text in prompt for text in reflected)),
+        first_question(lambda prompt: "Output:" in prompt),
+    }
+    assert len(firsts) == 2
