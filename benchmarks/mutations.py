@@ -43,7 +43,7 @@ FAULTS = {
     "one order for all rounds": ("optimize/loop.py", "race.run(entrants, order,", "race.run(entrants, sorted(order),"),
     "no more data": ("optimize/loop.py", "if size == state.size:", "if True:"),
     "the dearer prompt wins": ("optimize/state.py", "_SIMPLER = 0.8", "_SIMPLER = 0"),
-    "the simpler prompt always wins": ("optimize/state.py", "self.leader, prompt, 1)", "self.leader, prompt, 99)"),
+    "the simpler prompt always wins": ("optimize/state.py", "and not self.is_ahead(self.leader, prompt, 1)", "or not table.missing(prompt, seen)"),
     "nothing kept for the test": ("optimize/spending.py", "room(test + self._last_request,", "room(NOTHING,"),
     "no pilot": ("optimize/loop.py", "self._spending.pilot()", "pass"),
     "repeats counted as spend": ("backends/cache.py", "if key not in self._counted:", "if True:"),

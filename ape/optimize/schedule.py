@@ -46,7 +46,7 @@ class Schedule:
             if may_reflect and not self._fruitless[reflection]:
                 return reflection
             return demos if owes_demos else None
-        if owes_demos and had(reflection.title):
+        if owes_demos and (had(reflection.title) or self._state.leader != self._state.plain_leader):
             return demos  # They often gain most, so they do not wait until the budget is gone.
         able = {reflection: may_reflect, demos: demos.wanted, method.induction: True}
         return min(filter(able.get, able), key=self._fruitless.__getitem__)

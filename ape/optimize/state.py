@@ -10,6 +10,8 @@ from ape.table import ScoreTable, Standing
 
 _SIMPLER = 0.8
 """A prompt is simpler than another if it has at most this share of its length."""
+_MOST_GIVEN_UP = 0.05
+"""For a simpler prompt. On thirty examples a standard error is twice this."""
 _FRAME = 100
 """About what any call has besides, in characters, so that a few words make no difference."""
 
@@ -55,7 +57,7 @@ class SearchState:
         return len(pair) == 2 and pair[0].gain_over(pair[1], standard_errors)[1] > 1e-9
 
     def simplest_good(self, own: Prompt) -> Prompt:
-        """A simpler prompt, unless the leader is a standard error ahead. A tie goes to `own`."""
+        """A simpler prompt, unless the leader is really ahead. A tie goes to `own`."""
         assert self.leader is not None
         choice, table = self.leader, self.selection
         seen = sorted(table.rows[choice])
@@ -65,6 +67,7 @@ class SearchState:
             if not table.missing(prompt, seen)
             and 2 * len(table.shared([prompt], seen)) > len(seen)
             and not self.is_ahead(self.leader, prompt, 1)
+            and self.record(self.leader).score - self.record(prompt).score < _MOST_GIVEN_UP
         ]
         if own in good and not self.is_ahead(self.leader, own):
             return own

@@ -48,7 +48,9 @@ class DemoProposer(Proposer):
         """What users could have tried without a search: APE's layout, and a few demos in it."""
         base = in_layout(own, self._task.layout)
         shown = [replace(base, demos=demos) for demos in self._draw(1, "first demos")]
-        return [Proposal(base, "user+layout"), *(Proposal(p, "user+demos") for p in shown)]
+        is_new = base.for_example(self._pool[0]) != own.for_example(self._pool[0])
+        laid_out = [Proposal(base, "user+layout")] if is_new else []
+        return [*laid_out, *(Proposal(prompt, "user+demos") for prompt in shown)]
 
     def _draw(self, count: int, stream: str) -> list[tuple[Example, ...]]:
         most, rng = self._most, derive_rng(self._task.seed, stream)
