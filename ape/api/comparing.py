@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from ape.api.grid import Entry, RowKey
+from ape.api.grid import Entry, RowKey, second_keys
 from ape.core.errors import RunError
 from ape.core.replies import Failure, Usage, total_usage
 from ape.core.statistics import mean_interval, paired_interval
@@ -118,9 +118,9 @@ def _measure(
 
 
 def _seed_gap(table: ScoreTable[RowKey], entry: Entry, shared: Sequence[int]) -> float | None:
-    if entry.second_seed is None or _ran_out(_gaps(table, _second_keys([entry]))):
+    if entry.second_seed is None or _ran_out(_gaps(table, second_keys([entry]))):
         return None
-    pair = table.standings([entry.key, *_second_keys([entry])], shared)
+    pair = table.standings([entry.key, *second_keys([entry])], shared)
     return abs(pair[0].score - pair[1].score) if pair else None
 
 
@@ -152,12 +152,8 @@ def _notes(
     if dropped := len(table.examples) - rows[0].n:
         reason = _reason(_gaps(table, [entry.key for entry in kept]))
         yield f"{dropped:,} examples are left out of every row, to keep the rows paired: {reason}"
-    if failures := _gaps(table, _second_keys(kept)):
+    if failures := _gaps(table, second_keys(kept)):
         yield f"The second seed is incomplete: {_reason(failures)}"
-
-
-def _second_keys(entries: Iterable[Entry]) -> list[RowKey]:
-    return [(entry.second_seed, entry.prompt) for entry in entries if entry.second_seed]
 
 
 def _gaps(table: ScoreTable[RowKey], keys: Iterable[RowKey]) -> list[Failure]:

@@ -1,6 +1,6 @@
 """The rows of an evaluation: planning them, and filling their table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, product
@@ -44,6 +44,10 @@ class Entry:
     @property
     def key(self) -> RowKey:
         return self.program, self.prompt
+
+
+def second_keys(entries: Iterable[Entry]) -> list[RowKey]:
+    return [(entry.second_seed, entry.prompt) for entry in entries if entry.second_seed]
 
 
 def check_size(prompts: int, models: int, config: EvalConfig) -> None:
@@ -91,9 +95,8 @@ def plan_grid(
 def fill_grid(table: ScoreTable[RowKey], entries: Sequence[Entry]) -> None:
     """Rows that differ only in their prompt run together. Second seeds get what budget is left."""
     firsts = [entry.key for entry in entries]
-    seconds = [(entry.second_seed, entry.prompt) for entry in entries if entry.second_seed]
     everything = range(len(table.examples))
-    for title, keys in (("Answering", firsts), ("Second seed", seconds)):
+    for title, keys in (("Answering", firsts), ("Second seed", second_keys(entries))):
         groups = [(p, {key: key[1] for key in own}) for p, own in groupby(keys, lambda k: k[0])]
         for number, (program, prompts) in enumerate(groups, 1):
             name = f"{title} {number}/{len(groups)}"

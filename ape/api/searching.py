@@ -70,8 +70,9 @@ def _go_on(
         prepared.begin()
     chains = start.chains if start else None
     if config.find == "trigger":
-        spending = prepared.spending(prepared.new_state())
-        chains = chains or write_chains(prepared.problem, spending, prepared.on_event)
+        chains = chains or write_chains(
+            prepared.problem, prepared.spending(prepared.new_state()), prepared.on_event
+        )
         prepared.problem = on_chains(prepared.problem, chains)
     problem, method, state = prepared.problem, prepared.method, prepared.new_state()
     if start:  # The paper's method has no further rounds, so it runs again at the larger size.

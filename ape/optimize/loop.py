@@ -78,7 +78,7 @@ class Search:
 
     @property
     def _leader(self) -> Prompt:
-        return self._state.leader or self._problem.baseline
+        return self._spending.leader
 
     def _is_perfect(self) -> bool:
         return all(rollout.score >= 1 for rollout in self._state.record(self._leader).rollouts)

@@ -18,7 +18,7 @@ from ape.propose.writer import Writer
 
 @dataclass(frozen=True)
 class Guesses:
-    """What things cost before any has been seen. They size the first round, and nothing else."""
+    """What things cost before any has been seen. Each holds only until a real cost is known."""
 
     racing: Callable[[Prompt], Usage]
     testing: Callable[[Prompt], Usage]

@@ -149,8 +149,8 @@ class Spending:
         """How many of the positions the runners can answer, and leave the test its due."""
         if not self._ledger.is_capped:
             return len(positions)
-        costs = {prompt: self._cost(prompt) for prompt in runners}
-        dearest = max((self.leader, *runners), key=lambda p: (costs.get(p) or self._cost(p)).tokens)
+        costs = {prompt: self._cost(prompt) for prompt in (self.leader, *runners)}
+        dearest = max(costs, key=lambda prompt: costs[prompt].tokens)
         room = self._room(dearest, after_waste=True)
         lacking = [(costs[p], set(self._racing.table.missing(p, positions))) for p in runners]
         for count, at in enumerate(positions):
