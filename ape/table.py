@@ -55,6 +55,37 @@ class Standing(Generic[KeyT]):
         return paired_interval(ours, theirs, z)
 
 
+@dataclass(frozen=True)
+class Effect:
+    """What one row does to another's scores, on the examples that they share."""
+
+    positions: Sequence[int]
+    ours: Sequence[float]
+    theirs: Sequence[float]
+
+    @property
+    def fixed(self) -> tuple[int, ...]:
+        return tuple(
+            at for at, a, b in zip(self.positions, self.ours, self.theirs, strict=True) if a > b
+        )
+
+    @property
+    def broke(self) -> tuple[int, ...]:
+        return Effect(self.positions, self.theirs, self.ours).fixed
+
+    @property
+    def net(self) -> float:
+        """The gain, in whole examples."""
+        return round(sum(self.ours) - sum(self.theirs), _DIGITS)
+
+    def gain(self, z: float) -> tuple[float, float, float]:
+        """The mean gain, with its interval of `z` standard errors."""
+        return paired_interval(self.ours, self.theirs, z) if self.positions else (0, -1, 1)
+
+    def is_ahead(self, z: float) -> bool:
+        return round(self.gain(z)[1], _DIGITS) > 0
+
+
 class ScoreTable(Generic[KeyT]):
     """Rows by examples, filled in only as far as it is needed. Nothing is paid for twice.
 
@@ -119,6 +150,13 @@ class ScoreTable(Generic[KeyT]):
         shared = self.shared(keys, positions)
         rows = {key: self.rows[key] for key in keys} if shared else {}
         return [Standing(key, [row[at] for at in shared]) for key, row in rows.items()]
+
+    def effect(self, key: KeyT, other: KeyT, positions: Iterable[int]) -> Effect:
+        shared = self.shared([key, other], positions)
+        ours, theirs = (self.rows[one] for one in (key, other))
+        return Effect(
+            shared, [ours[at].score for at in shared], [theirs[at].score for at in shared]
+        )
 
     def rank(self, keys: Collection[KeyT], positions: Sequence[int]) -> list[Standing[KeyT]]:
         """Best first: by score, then by the right answer's log-probability, then by chance.

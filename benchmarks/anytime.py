@@ -23,7 +23,7 @@ def search(settings: dict, cap: int, seed: int) -> ape.SearchResult:
             questions(2000),
             model=Simulated(world=seed),
             proposer=improving(),
-            prompt="Use skill 250.",
+            references=False,
             budget={"calls": cap},
             seed=seed,
             out=folder,

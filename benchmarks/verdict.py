@@ -2,7 +2,7 @@
 
     python -m benchmarks.verdict
 
-The user's prompt is right on 60% of all possible examples. Every other prompt fixes and breaks
+The baseline is right on 60% of all possible examples. Every other prompt fixes and breaks
 its own random share of them, so the winner's true gain is known.
 """
 
@@ -15,7 +15,6 @@ import ape
 from benchmarks.markdown import table
 from tests.simulation import Simulated, questions, steady
 
-OWN = "Answer as usual."
 ACCURACY = 0.6
 SELECTION = 50
 CAPS = (700, 1400, 2100, 2800, 3500)
@@ -29,7 +28,7 @@ class Shifting(Simulated):
 
     def is_right(self, prompt: str, question: str) -> bool:
         right = random.Random(f"{self.world} {question}").random() < ACCURACY
-        if prompt == f"{OWN}\n":
+        if prompt == "Input: ":
             return right
         change = self.breaks / ACCURACY if right else self.fixes / (1 - ACCURACY)
         return right != (random.Random(f"{self.world} {prompt} {question}").random() < change)
@@ -47,7 +46,7 @@ def simulate(
                 test=rows[:held_out],
                 model=Shifting(fixes, breaks, seed),
                 proposer=steady(),
-                prompt=OWN,
+                references=False,
                 propose={"candidates": 12},
                 budget={"calls": cap},
                 seed=seed,
@@ -64,8 +63,7 @@ def measure(fixes: float, breaks: float, held_out: int, caps: tuple, runs: int) 
         results = simulate(fixes, breaks, held_out, seed, caps)
         better.append(any(result.test.verdict == "better" for result in results))
         looks.append(results[-1].test.look)
-        # A search that keeps the user's prompt is trivially covered, so those are left out.
-        intervals = [r.test.ci for r in results if r.best.origin != "user"]
+        intervals = [result.test.ci for result in results]
         covered += [low <= fixes - breaks <= high for low, high in intervals]
     shares = (f"{share:.1%}" for share in (fmean(better), fmean(covered)))
     return [f"{held_out}", f"{fixes:.0%}", f"{breaks:.0%}", f"{fmean(looks):.1f}", *shares]

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import ape
 
-LAYERS = "core backends data score programs table runs results propose optimize config report api"
-LAYERS += " suites cli"
+LAYERS = "core edits backends data score programs table runs results propose optimize config"
+LAYERS += " report api suites cli"
 
 
 def test_imports_point_down():

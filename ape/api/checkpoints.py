@@ -4,7 +4,7 @@ Under the same cap a search replays itself from the cache. Another cap would tak
 so then it starts from the latest state here, and all that was paid so far counts as used.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -13,9 +13,9 @@ from ape.api.run import Run
 from ape.backends.ledger import BudgetOptions
 from ape.core.errors import InputError
 from ape.core.prompts import Prompt
-from ape.core.replies import Usage
+from ape.core.replies import Usage, field_values
 from ape.optimize.chains import Chains
-from ape.optimize.state import SearchState, StageRecord
+from ape.optimize.state import EditLog, SearchState, StageRecord
 from ape.programs.base import Rollout
 from ape.runs import read_stored
 from ape.table import ScoreTable
@@ -44,6 +44,7 @@ class Checkpoint:
     budget: BudgetOptions
     code: str
     """A digest of the user's code that the scores depend on."""
+    edits: EditLog = field(default_factory=EditLog)
     version: int = 1
 
     def restore(self, state: SearchState, *, rollouts_only: bool = False) -> None:
@@ -59,7 +60,8 @@ class Checkpoint:
             for name, examples, scores, usage in self.stages
         ]
         state.rounds, state.size = dict(self.rounds), self.size
-        state.leader, state.plain_leader = (prompts[at] for at in self.leaders)
+        state.edits = self.edits
+        state.leader, state.plain_leader = prompts[self.leaders[0]], prompts[self.leaders[-1]]
 
 
 class Checkpoints:
@@ -135,20 +137,22 @@ class Checkpoints:
             used,
             self._budget,
             self._code,
+            state.edits,
         )
         self._run.write_json(name, checkpoint, indent=None)
 
 
 def _pack(rollout: Rollout) -> list[Any]:
-    usage = rollout.usage
     return [
         *(rollout.score, rollout.logprob, rollout.output, rollout.finish_reason),
         *(rollout.feedback, rollout.max_tokens, rollout.fault),
-        *(usage.calls, usage.input_tokens, usage.output_tokens, usage.cost_usd),
+        *field_values(rollout.usage).values(),
+        *(field_values(rollout.grading).values() if rollout.grading.calls else ()),
     ]
 
 
 def _unpack(values: list[Any]) -> Rollout:
     score, logprob, output, finish, feedback, limit, fault, *usage = values
     logprob = None if logprob is None else float(logprob)  # An infinity is stored as text.
-    return Rollout(float(score), output, finish, logprob, feedback, Usage(*usage), limit, fault)
+    whole, grading = Usage(*usage[:4]), Usage(*usage[4:])
+    return Rollout(float(score), output, finish, logprob, feedback, whole, limit, fault, grading)

@@ -8,7 +8,11 @@ from ape.api.preparing import Prepared, prepare_search
 from ape.config.loading import ConfigSource
 from ape.core.amounts import Amount
 from ape.core.replies import NO_USAGE, Usage, field_values, total_usage
+from ape.edits.edit import Edit
+from ape.edits.editor import Editor
 from ape.optimize.chains import questions_for_chains
+from ape.optimize.editing import FORMAT_EXAMPLES, USUAL_EDIT_ROUNDS
+from ape.optimize.moves import MOST_HELD_BACK, USUAL_EDITS, is_short
 from ape.optimize.racing import count_rollouts
 from ape.optimize.schedule import USUAL_REFLECTIONS
 from ape.optimize.spending import FEWEST_CANDIDATES
@@ -67,7 +71,7 @@ def estimate(examples: object = None, *, config: ConfigSource = None, **settings
         least *= min(times, 1) * (0.5 if times < 1 else 1)
         if (spends or caps.holds(Amount.of(most)) < 1) and times < float("inf"):
             # The cap could go on cheap calls or on dear ones.
-            mixes = [least, most, high.get("demos", most), high["propose"]]
+            mixes = [least, most, high.get("demos", most), high.get("propose", most)]
             most = _most([mix * caps.holds(Amount.of(mix)) for mix in mixes if mix.calls])
         return Estimate(total_usage(parts.values()), parts, tuple(prepared.notes), least, most)
 
@@ -82,7 +86,7 @@ def _parts(prepared: Prepared, course: _Course) -> dict[str, Usage]:
     new = replace(problem.blank, instruction=words)
     # The user's prompt may stay in the lead, or a short one may take over at once.
     leader = max((new, own), key=lambda p: len(p.instruction)) if course.own_lasts == 1 else new
-    demos = round(min(config.demos.max, len(problem.splits.pool)) * course.refined)
+    demos = round(method.demos.most * course.refined)
     shown = replace(leader, demos=tuple(problem.splits.pool[: demos * bool(method.demos.wanted)]))
 
     def rounds(count: float, entrants: int) -> Usage:
@@ -98,9 +102,9 @@ def _parts(prepared: Prepared, course: _Course) -> dict[str, Usage]:
     rollouts = count_rollouts(entrants, size, method.race, False) + size * course.refined
     race = guess.racing(new) * (rollouts if course.refined else size + entrants * min(size, 4))
     if problem.baseline_races:
-        variants = [] if method.is_plain else method.demos.first_variants(own)
-        each = total_usage(guess.racing(p) for p in (own, *(v.prompt for v in variants)))
-        race += each * max(course.own_lasts * size, min(method.race.first_examples, size))
+        race += guess.racing(own) * max(
+            course.own_lasts * size, min(method.race.first_examples, size)
+        )
     reflections = USUAL_REFLECTIONS if config.reflect.rounds is None else config.reflect.rounds
     sides = [own, *filter(None, [problem.few_shot]), *([shown] if course.refined else [])]
     chains = len(questions_for_chains(problem)) * (config.find == "trigger")
@@ -115,10 +119,54 @@ def _parts(prepared: Prepared, course: _Course) -> dict[str, Usage]:
         else NO_USAGE,
         "test": total_usage(map(guess.testing, sides)) * problem.usual_test,
     }
+    if problem.editor:
+        parts = _edit_parts(prepared, course, guess, problem.editor)
+    if method.demos.nearest:
+        retrieving = guess.racing(method.demos.like_retrieving(leader))
+        parts["nearest demos"] = retrieving * (size + problem.usual_test)
     return {
         name: replace(usage * course.scale, calls=usage.calls)
         for name, usage in parts.items()
         if usage.calls
+    }
+
+
+def _edit_parts(
+    prepared: Prepared, course: _Course, guess: Guesser, editor: Editor
+) -> dict[str, Usage]:
+    problem, method, own = prepared.problem, prepared.method, editor.own
+    size, share, options = problem.usual_selection, course.refined, method.reflection.options
+    words = " ".join(["the"] * round(course.instruction_tokens * 5 * share))
+    edited = editor.prompt((Edit("add", "", editor.placer.last, words),))
+    first, each = guess.racing(own) * size, guess.racing(edited)
+    if prepared.config.shorten:
+        cuts = guess.racing(own) * size * (1 + 11 * share**2) + guess.proposal * (24 * share)
+        return {
+            "your prompt": first,
+            "cuts": cuts,
+            "test": guess.testing(own) * problem.usual_test * (1.2 + 0.8 * share),
+        }
+    demos = tuple(problem.splits.pool[: round(method.demos.most * share)])
+    shown = replace(edited, demos=demos)
+    rounds = (USUAL_EDIT_ROUNDS if options.rounds is None else options.rounds) * share**2
+    lines = min(options.candidates or USUAL_EDITS, size / 4) * share
+    asking = guess.proposal + replace(each, calls=0) * (not method.writer.one_sentence)
+    entrants = round(course.entered * method.induction.wanted) * is_short(editor)
+    chosen_on = min(size, max(48, size // 3))
+    inducing = count_rollouts(entrants, chosen_on, method.race, False) + 2 * size * share
+    sides = guess.testing(own) + guess.testing(shown) * bool(share)
+    return {
+        "your prompt": first + each * (3 * min(FORMAT_EXAMPLES, size) + size * share) * bool(share),
+        "propose": (guess.proposal * course.asked * method.induction.wanted + each * inducing)
+        * bool(entrants and share),
+        "edit": ((asking + each * min(1.5 * MOST_HELD_BACK, size / 4)) * lines + each * size)
+        * rounds,
+        "mend, describe, prune": each * size * 3 * share**2,
+        "demos": guess.racing(shown)
+        * (min(16, size) * 2 * method.demos.wanted + size)
+        * share
+        * bool(demos),
+        "test": sides * problem.usual_test,
     }
 
 

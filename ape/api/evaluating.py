@@ -1,6 +1,7 @@
 """`ape.evaluate`: prompts, models, call settings and strategies, compared on the same examples."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ape.api.comparing import compare, find_shortfalls
@@ -8,9 +9,10 @@ from ape.api.grid import RowKey, check_size, fill_grid, plan_grid
 from ape.api.models import Models, choose_models, describe_models
 from ape.api.notes import describe_call
 from ape.api.run import open_run
+from ape.api.saved_runs import load_runs
 from ape.api.task import MetricSpec, load_examples, note_unfilled, with_labels
 from ape.config.eval import EvalConfig
-from ape.config.loading import ConfigSource, load_config
+from ape.config.loading import ConfigSource, load_config, merge
 from ape.config.prompts import check_prompt, read_prompt_file
 from ape.core.errors import InputError
 from ape.core.events import Event, OnEvent, ignore_event
@@ -42,12 +44,19 @@ def evaluate(
     """
     named = {"metric": metric} if isinstance(metric, str) else {}
     options = load_config(EvalConfig, config, settings | named)
+    objects = [name for name, value in (("model", model), ("metric", metric)) if value]
+    saved = load_runs(options, objects)
+    if saved.settings:
+        options = load_config(
+            EvalConfig, merge(saved.settings, options.model_dump(exclude_unset=True)), {}
+        )
     candidates = _list_prompts(options.prompts if prompts is None else prompts)
     candidates += map(read_prompt_file, options.prompt_files)
+    candidates += (winner for winner, _ in saved.winners)
     if not candidates:
         raise InputError(
-            "No prompt was given. Add --prompt TEXT or --prompt-file FILE "
-            "(in Python or YAML: prompts, prompt_files)."
+            "No prompt was given. Add --prompt TEXT, --prompt-file FILE or --run FOLDER "
+            "(in Python or YAML: prompts, prompt_files, runs)."
         )
     models = choose_models(model, options)
     check_size(len(candidates), len(models), options)
@@ -57,12 +66,18 @@ def evaluate(
     written = (prompt for prompt in candidates if not isinstance(prompt, Prompt))
     notes += dict.fromkeys(note for prompt in written for note in note_unfilled(prompt, dataset))
     profile = profile_answers(everything)
+    if saved.labels:  # A few new examples do not show all that the model can choose from.
+        profile = replace(
+            profile, labels=tuple(sorted({*saved.labels, *(e.output for e in everything)}))
+        )
     chosen = with_labels(_subset(everything, options), profile)
     notes += _note_seen_demos(candidates, chosen)
 
     inputs = (candidates, chosen, describe_models(models), metric)
     with open_run("eval", options, inputs, on_event=on_event) as run:
-        entries = plan_grid(candidates, models, dataset, profile, metric, options, run)
+        entries = plan_grid(
+            candidates, models, dataset, profile, metric, options, run, dict(saved.winners)
+        )
         tasks, tell = [entry.program.task for entry in entries], on_event or ignore_event
         for note in dict.fromkeys(describe_call(task.backend, task.call) for task in tasks):
             tell(Event("note", note))
@@ -113,6 +128,11 @@ def _subset(examples: Sequence[Example], config: EvalConfig) -> list[Example]:
 def _note_seen_demos(
     prompts: Sequence[UserPrompt | Prompt], examples: Sequence[Example]
 ) -> list[str]:
-    shown = {demo.input for p in prompts if isinstance(p, Prompt) for demo in p.demos}
+    shown = {
+        demo.input
+        for p in prompts
+        if isinstance(p, Prompt) and not p.layout.nearest
+        for demo in p.demos
+    }
     seen = sum(example.input in shown for example in examples)
     return [f"{seen:,} examples are also a prompt's demos, which flatters it."] if seen else []

@@ -1,6 +1,6 @@
 """The rows of an evaluation: planning them, and filling their table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, product
@@ -63,6 +63,7 @@ def plan_grid(
     metric: MetricSpec | None,
     config: EvalConfig,
     run: Run,
+    names: Mapping[Prompt, str],
 ) -> list[Entry]:
     """Open every model and check every row before any of them runs."""
     entries = []
@@ -87,7 +88,10 @@ def plan_grid(
                 prompt = check_sendable(written, dataset, backend)
             else:
                 prompt = users_prompt(written, own, dataset, task)
-            parts = [_name(prompt) if len(prompts) > 1 or not any(shared) else "", *shared]
+            parts = [
+                names.get(prompt) or _name(prompt) if len(prompts) > 1 or not any(shared) else "",
+                *shared,
+            ]
             entries.append(Entry(" | ".join(filter(None, parts)), prompt, program, again))
     return entries
 

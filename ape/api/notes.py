@@ -7,7 +7,9 @@ from typing import Any
 
 from ape.backends.base import Backend
 from ape.config.search import SearchConfig
+from ape.core.prompts import Prompt
 from ape.core.requests import GenerateRequest
+from ape.core.statistics import paired_interval
 from ape.core.text import clip
 from ape.optimize.problem import Method, Problem
 from ape.optimize.state import SearchState
@@ -24,13 +26,21 @@ def opening_notes(config: SearchConfig, problem: Problem, method: Method) -> Ite
     if method.spends_budget:
         sizes = (len(splits.selection), len(splits.test))
     up_to = "up to " * config.budget.is_set
-    yield (
-        f"{up_to.capitalize()}{method.induction.wanted} first candidates; {len(splits.pool)} "
-        f"examples to propose from, {up_to}{sizes[0]:,} to select on and {up_to}{sizes[1]:,} held "
-        f"out. Metric {task.metric.name} (--metric)."
+    start = (
+        f"Your prompt is edited, with {up_to}{sizes[0]:,} examples to test edits on"
+        if problem.editor
+        else f"{up_to.capitalize()}{method.induction.wanted} first candidates; {len(splits.pool)} "
+        f"examples to propose from, {up_to}{sizes[0]:,} to select on"
     )
+    yield f"{start} and {up_to}{sizes[1]:,} held out. Metric {task.metric.name} (--metric)."
+    alike = [1.0] * sizes[1]
+    if problem.margin and paired_interval(alike, alike)[1] < -problem.margin:
+        yield (
+            f"{sizes[1]:,} held-out examples are too few to show that any prompt is within "
+            f"{100 * problem.margin:g} points. Add examples, or raise margin."
+        )
     yield describe_call(task.backend, task.call)
-    if method.spends_budget:
+    if method.spends_budget and not config.shorten:
         yield (
             "Your budget will be spent: rounds go on until it is, unless a prompt is perfect or "
             "gains dry up. Leave the cap out for a quick search."
@@ -62,6 +72,7 @@ def closing_notes(
     config: SearchConfig,
     problem: Problem,
     state: SearchState,
+    winner: Prompt,
     outcomes: Sequence[Outcome],
     size: int,
 ) -> Iterator[str]:
@@ -72,6 +83,15 @@ def closing_notes(
             f"was wanted, it wrote {clip(first.output, 200)!r}. If that should count, choose "
             "another --metric; if not, try a stronger model."
         )
+    row = state.selection.rows[winner]
+    if failed := [at for at in range(problem.must_pass) if at in row and row[at].score < 1]:
+        first_input = clip(state.selection.examples[failed[0]].input, 80)
+        yield (
+            f"Your prompt gets {len(failed)} of the must_pass examples wrong, such as "
+            f"{first_input!r}, and so does the winner."
+        )
+    if config.demos.nearest and not winner.layout.nearest:
+        yield "Retrieved demos were not shown to be ahead, so the winner needs no retrieval."
     if config.budget.is_set or size != problem.usual_test:
         yield from _note_test_size(config, problem, size)
     rollouts = (rollout for row in state.selection.rows.values() for rollout in row.values())

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
 from ape.api.guessing import Guesser
 from ape.api.notes import opening_notes
+from ape.api.posing import check_editing, load_search_config, pose
 from ape.api.run import Run, open_run
 from ape.api.task import (
     check_sendable,
@@ -21,34 +22,32 @@ from ape.api.task import (
     with_labels,
 )
 from ape.backends.base import Backend
-from ape.config.loading import ConfigSource, load_config
-from ape.config.prompts import read_prompt_file
+from ape.config.loading import ConfigSource
+from ape.config.prompt_source import PromptSource
 from ape.config.search import SearchConfig
 from ape.core.errors import InputError
 from ape.core.events import Event, OnEvent, ignore_event
 from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
-from ape.core.templates import fill, slots
+from ape.core.templates import slots
+from ape.core.text import clip
 from ape.data.profile import profile_answers
-from ape.data.splits import USUAL_SIZE, Splits, split_examples
+from ape.data.splits import split_examples, without
 from ape.optimize.problem import Method, Problem
 from ape.optimize.spending import Spending
 from ape.optimize.state import SearchState
-from ape.programs.loading import make_program
-from ape.programs.strategies.options import StrategyOptions
-from ape.programs.task import Task
 from ape.propose.demos import DemoProposer
 from ape.propose.induction import InductionProposer
 from ape.propose.reflection import ReflectionProposer
 from ape.propose.resampling import ResampleProposer
-from ape.propose.triggers import TriggerWriter, trigger_options, with_trigger_slot
+from ape.propose.triggers import TriggerWriter, trigger_options
 from ape.propose.writer import Writer
 from ape.runs import holds_file
 from ape.table import ScoreTable
 
-_OBJECT_SETTINGS = ("model", "proposer", "metric", "test")
+_OBJECT_SETTINGS = ("model", "proposer", "metric", "test", "must_pass")
 """In Python these may be live objects, which a config cannot hold."""
-_REFERENCE_DEMOS = 5
+_LONGEST_CONTEXT = 1500
 
 
 @dataclass
@@ -57,6 +56,7 @@ class Prepared:
     run: Run
     problem: Problem
     writer: Writer
+    source: PromptSource
     notes: list[str]
     on_event: OnEvent
 
@@ -71,7 +71,7 @@ class Prepared:
             InductionProposer(writer, problem.splits.pool),
             ResampleProposer(writer, config.resample),
             ReflectionProposer(writer, problem.tester, config.reflect),
-            DemoProposer(problem.task, problem.splits.pool, config.demos),
+            DemoProposer(problem.task, problem.splits, config.demos),
             race,
             spends_budget=config.budget.is_set and config.preset != "paper",
             is_plain=config.preset == "paper" or config.find == "trigger",
@@ -120,7 +120,7 @@ def prepare_search(
         for name in _OBJECT_SETTINGS
         if not isinstance(settings.get(name), str | PathLike | None)
     }
-    config = _load_config(config_source, settings)
+    config, kept = load_search_config(config_source, settings)
     target = require_model(objects.get("model", config.model)), config.model_options
     notes: list[str] = []
 
@@ -133,21 +133,29 @@ def prepare_search(
     test_source = objects.get("test", config.test)
     own_test = None if test_source is None else load_examples(test_source, config)
     held_out = own_test.examples if own_test else []
-    profile = profile_answers([*dataset.examples, *held_out])
+    required_source = objects.get("must_pass", config.must_pass)
+    required = [] if required_source is None else load_examples(required_source, config).examples
+    unused = list(check_editing(config, required))
+    profile = profile_answers([*dataset.examples, *held_out, *required])
+    required = with_labels(list(dict.fromkeys(required)), profile)
     splits = split_examples(
-        dataset.examples,
-        held_out or None,
+        without(dataset.examples, required),
+        without(held_out, required) or None,
         config.split,
         derive_rng(config.seed),
         stratify=bool(profile.labels),
     ).transformed(lambda part: with_labels(part, profile))
-    for remark in (*dataset.notes, *(own_test.notes if own_test else ()), *splits.notes):
+    for remark in (*dataset.notes, *(own_test.notes if own_test else ()), *splits.notes, *unused):
         tell(Event("note", remark))
 
-    names = {key: _name_of(value) for key, value in objects.items() if key != "test"}
+    names = {
+        key: _name_of(value) for key, value in objects.items() if key not in ("test", "must_pass")
+    }
     if not dry and None in (identity for _, identity in names.values()):
         _refuse_finished_folder(config)
-    with open_run("search", config, [splits, names], on_event=tell, dry=dry, goes_on=True) as run:
+    with open_run(
+        "search", config, [splits, names, required], on_event=tell, dry=dry, goes_on=True
+    ) as run:
 
         def judge() -> Backend:
             return open_companion(run, config.judge, config.judge_options, target)
@@ -165,7 +173,7 @@ def prepare_search(
             own = users_prompt(config.prompt, config, dataset, task)
         for remark in note_unfilled(config.prompt, dataset):
             tell(Event("note", remark))
-        problem = _problem(config, task, splits, own, len(held_out))
+        problem = pose(config, task, splits, own, dataset.columns, required, len(held_out))
         shared: dict[str, Any] = {"ledger": run.ledger, "on_event": tell, "blank": problem.blank}
         if config.find == "trigger":
             options = trigger_options(config.propose)
@@ -173,63 +181,19 @@ def prepare_search(
                 proposing, options, config.seed, config.description, **shared
             )
         else:
-            about, variables = _about(config, own), {"input", *dataset.columns.named}
+            about = config.description.strip() and f"The task: {config.description.strip()}"
+            in_use = clip(own.instruction.strip(), _LONGEST_CONTEXT)
+            shared |= {"context": in_use and f"The instruction in use now: {in_use}"}
             writer = Writer(
-                proposing, config.propose, config.seed, about, task.labels, variables, **shared
+                proposing,
+                config.propose,
+                config.seed,
+                about,
+                task.labels,
+                dataset.columns,
+                **shared,
             )
-        yield Prepared(config, run, problem, writer, notes, tell)
-
-
-def _load_config(source: ConfigSource, settings: dict[str, Any]) -> SearchConfig:
-    # Either form of the prompt in a flag wins over either in a file.
-    if settings.get("prompt_file") and settings.get("prompt") is None:
-        settings = settings | {"prompt": ""}
-    config = load_config(SearchConfig, source, settings)
-    if (
-        config.prompt
-        and config.prompt_file
-        and settings.get("prompt")
-        and not settings.get("prompt_file")
-    ):
-        return config.model_copy(update={"prompt_file": None})
-    if config.prompt and config.prompt_file:
-        raise InputError("prompt and prompt_file are both set. Keep one of them.")
-    prompt = read_prompt_file(config.prompt_file) if config.prompt_file else config.prompt
-    is_blank = isinstance(prompt, str) and not prompt.strip()
-    return config.model_copy(update={"prompt": "" if is_blank else prompt, "prompt_file": None})
-
-
-def _problem(
-    config: SearchConfig, task: Task, splits: Splits, own: Prompt, brought: int
-) -> Problem:
-    strategy, scorer, blank = config.strategy, config.scorer, Prompt("", layout=task.layout)
-    for_trigger, few_shot = config.find == "trigger", None
-    if for_trigger:
-        blank = with_trigger_slot(own, task)
-        own = replace(blank, instruction=fill(strategy.trigger, {}))
-        strategy = strategy.model_copy(update={"trigger": ""})  # Each candidate has its own.
-        if "scorer" not in config.model_fields_set and task.backend.supports("score"):
-            scorer = "logprob"
-    elif config.references and not config.prompt and "demos" in slots(task.layout.template):
-        count = min(_REFERENCE_DEMOS, len(splits.pool))
-        demos = derive_rng(config.seed, "reference").sample(splits.pool, count)
-        few_shot = replace(blank, demos=tuple(demos))
-    program = tester = make_program("accuracy", task, strategy)
-    if scorer != "accuracy":
-        program = make_program(scorer, task, StrategyOptions() if for_trigger else strategy)
-    return Problem(
-        task=task,
-        splits=splits,
-        program=program,
-        tester=tester,
-        blank=blank,
-        baseline=own,
-        baseline_races=program is tester if for_trigger else bool(config.prompt),
-        few_shot=few_shot,
-        usual_selection=min(config.split.max_selection or USUAL_SIZE, len(splits.selection)),
-        usual_test=min(config.split.max_test or USUAL_SIZE, len(splits.test)),
-        test_file_size=brought,
-    )
+        yield Prepared(config, run, problem, writer, kept, notes, tell)
 
 
 def _name_of(value: object) -> tuple[str, str | None]:
@@ -244,8 +208,3 @@ def _refuse_finished_folder(config: SearchConfig) -> None:
             f"{config.out} holds a finished search, and APE cannot tell whether your function or "
             "Backend has changed since. Name another folder, or delete that one."
         )
-
-
-def _about(config: SearchConfig, own: Prompt) -> str:
-    parts = {"The task": config.description, "The instruction in use now": own.instruction}
-    return "\n".join(f"{title}: {text.strip()}" for title, text in parts.items() if text.strip())

@@ -180,7 +180,7 @@ def _never_began(run: Run | None, error: BaseException) -> bool:
 def _fingerprint(kind: str, settings: dict[str, Any], inputs: object) -> str:
     # The caps are left out, so that a user can raise one and go on.
     # A prompt file counts by its content, which is among the inputs.
-    kept = {k: v for k, v in settings.items() if k not in ("budget", "out", "prompt_files")}
+    kept = {k: v for k, v in settings.items() if k not in ("budget", "out", "prompt_files", "runs")}
     text = json.dumps([kind, kept, plain(inputs)], sort_keys=True)
     if '"openai:' in text:
         text += os.environ.get("OPENAI_BASE_URL", "")

@@ -12,8 +12,10 @@ from ape.backends.ledger import BudgetOptions
 from ape.config.loading import ConfigSource
 from ape.core.events import OnEvent
 from ape.optimize.chains import on_chains, write_chains
+from ape.optimize.editing import Editing
 from ape.optimize.held_out import fill_test, read_test
-from ape.optimize.loop import Search
+from ape.optimize.rewriting import Rewriting
+from ape.optimize.shortening import Shortening
 from ape.optimize.verdict import FEWEST_EXAMPLES
 from ape.report.renewal import renew_reports, set_reports_aside
 from ape.results.search import SearchResult
@@ -32,7 +34,7 @@ def search(
     `examples` is a file, pairs, dicts or a DataFrame. `config` is a YAML file or a mapping, and
     `settings` override its keys: `model="hf:..."`, `prompt="..."`, `budget={"usd": 1}`.
     `model` and `proposer` may also be a `Backend` or a function, `metric` a function, and `test`
-    examples of your own. `on_event` gets each `Event` of the run.
+    and `must_pass` examples of your own. `on_event` gets each `Event` of the run.
     """
     started = time.monotonic()
     with prepare_search(examples, config, settings, on_event, dry=False) as prepared:
@@ -86,8 +88,9 @@ def _go_on(
         prepared.tell(describe_call(problem.task.backend, problem.task.call))
 
     save = partial(checkpoints.save_progress, state, chains)
-    searching = Search(problem, method, state, spending, run.ledger, save)
-    ending, winner = searching.run(), searching.winner()
+    kind = Shortening if config.shorten else Editing if problem.editor else Rewriting
+    searching = kind(problem, method, state, spending, run.ledger, save)
+    ending, winner = searching.run()
     most = spending.planned_test(winner)
     if ending == "budget_spent" and method.spends_budget and winner != problem.baseline:
         most = len(problem.splits.test)  # What the search could not use goes to a larger test.
@@ -97,13 +100,13 @@ def _go_on(
     if earlier:
         is_same = winner == earlier.best.as_prompt() and tested == len(state.test.rows[winner])
         look = earlier.test.look + (not is_same)
-    test, outcomes = read_test(problem, state.test, winner, size, look)
+    test, outcomes = read_test(problem, state.test, winner, spending.static, size, look)
     figures = {"test_score": test.score, "baseline_score": test.baseline_score, "gain": test.gain}
     if earlier and test.n < min(earlier.test.n, FEWEST_EXAMPLES):
         progress.end()
         return None
     progress.end(**{name: value for name, value in figures.items() if value is not None})
-    for note in closing_notes(config, problem, state, outcomes, size):
+    for note in closing_notes(config, problem, state, winner, outcomes, size):
         prepared.tell(note)
 
     was_cut = state.selection.over_budget or state.test.over_budget
@@ -111,6 +114,7 @@ def _go_on(
         prepared,
         state,
         winner,
+        spending.static,
         status="budget_exhausted" if was_cut or not searching.first_race_finished else "complete",
         ending=ending,
         test=test,

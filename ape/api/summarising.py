@@ -7,12 +7,17 @@ from ape.api.preparing import Prepared
 from ape.core.prompts import Prompt
 from ape.core.replies import field_values
 from ape.core.requests import SYSTEM_ROLES, GenerateRequest, as_chat
-from ape.optimize.state import SearchState
+from ape.edits.edit import Edit
+from ape.edits.editor import Editor
+from ape.optimize.state import Evidence, SearchState
 from ape.programs.strategies.program import StrategyProgram
-from ape.results.findings import Candidate, Findings, Stage
+from ape.propose.cuts import TIGHTENED, UNTESTED
+from ape.results.findings import Candidate, Change, Findings, Source, Stage
 
 
-def summarise(prepared: Prepared, state: SearchState, winner: Prompt, **known: Any) -> Findings:
+def summarise(
+    prepared: Prepared, state: SearchState, winner: Prompt, static: Prompt | None, **known: Any
+) -> Findings:
     """`known` are the fields that only the run's course tells."""
     run, config, problem = prepared.run, prepared.config, prepared.problem
     ranking = state.ranking(winner)
@@ -22,6 +27,8 @@ def summarise(prepared: Prepared, state: SearchState, winner: Prompt, **known: A
         best=candidates[0],
         candidates=candidates,
         baseline=problem.baseline,
+        static=_candidate(state, static) if static else None,
+        **_edits(prepared, state, winner),
         stages=_stages(state, ranking),
         usage=run.ledger.spent,
         cached_calls=run.cached_calls,
@@ -46,6 +53,38 @@ def _candidate(state: SearchState, prompt: Prompt) -> Candidate:
         score=record.score,
         n=len(record.rollouts),
         logprob=record.logprob,
+    )
+
+
+def _edits(prepared: Prepared, state: SearchState, winner: Prompt) -> dict[str, Any]:
+    if (editor := prepared.problem.editor) is None:
+        return {}
+    outline, kept = editor.outline, prepared.source
+    # Retrieved demos take the place of fixed ones.
+    accepted = [
+        one for one in state.edits.accepted if one[0].kind != "demos" or not winner.layout.nearest
+    ]
+    changes = [_change(editor, edit, evidence) for edit, evidence in accepted]
+    changes.sort(
+        key=lambda change: (not change.needs_approval, not change.before, not change.after)
+    )
+    after = kept.edited(outline.written, editor.written(tuple(edit for edit, _ in accepted)))
+    return {"changes": tuple(changes), "source": Source(kept.name, kept.content, after)}
+
+
+def _change(editor: Editor, edit: Edit, evidence: Evidence) -> Change:
+    outline, line = editor.outline, edit.place.line
+    is_in_text = line >= 0 and (edit.text or edit.alters_users_text)
+    return Change(
+        edit.kind,
+        before=outline.sentence(edit.place) if edit.alters_users_text else "",
+        after=edit.text,
+        section=outline.title(outline.lines[line].section) if is_in_text else "",
+        reason=f"{len(edit.shown)} demos, {edit.reason}" if edit.kind == "demos" else edit.reason,
+        checked=evidence.checked,
+        fixed=tuple(editor.examples[at].input for at in evidence.fixed),
+        broke=tuple(editor.examples[at].input for at in evidence.broke),
+        needs_approval=edit.reason in (UNTESTED, TIGHTENED),
     )
 
 

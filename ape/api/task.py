@@ -91,7 +91,7 @@ def prepare_task(
 ) -> Task:
     """Settle what the user left open. `metric` takes the place of the config's."""
     profile = profile or profile_answers(dataset.examples)
-    options, layout = config.layout, _users_layout(config.layout, backend, dataset.columns)
+    options, layout = config.layout, users_layout(config.layout, backend, dataset.columns)
     if options.reply_start is None and (backend.supports("prefill") or not options.chat):
         layout = replace(layout, reply_start=Layout.reply_start, answers_at_once=True)
     elif options.reply_start is None and options.template is None:
@@ -122,7 +122,7 @@ def prepare_task(
 
 def users_prompt(written: UserPrompt, config: TaskConfig, dataset: Dataset, task: Task) -> Prompt:
     """The user's own call. Of the layout it has only what they set."""
-    layout = _users_layout(config.layout, task.backend, dataset.columns)
+    layout = users_layout(config.layout, task.backend, dataset.columns)
     return check_sendable(as_written(written, dataset.columns, layout), dataset, task.backend)
 
 
@@ -151,7 +151,7 @@ def note_unfilled(written: UserPrompt, dataset: Dataset) -> Iterator[str]:
         yield f"No column matches {', '.join(braces[:5])} in the prompt, so that is sent as text."
 
 
-def _users_layout(options: LayoutOptions, backend: Backend, columns: Columns) -> Layout:
+def users_layout(options: LayoutOptions, backend: Backend, columns: Columns) -> Layout:
     variables = {"input", *columns.named}
     try:
         check_slots(options.template or "", (), {"instruction", "demos", *variables})

@@ -18,6 +18,9 @@ def evaluate(
         list[Path] | None,
         typer.Option(help="A prompt as a text file, or JSON or YAML messages. Repeatable."),
     ] = None,
+    run: Annotated[
+        list[Path] | None, typer.Option(help="A search's folder, for its winner. Repeatable.")
+    ] = None,
     config: common.ConfigFlag = None,
     model: common.ModelsFlag = None,
     strategy: Annotated[
@@ -58,6 +61,7 @@ def evaluate(
             # Prompts in flags, of either kind, take the place of all those in the config.
             prompts=prompt or (prompt_file and []),
             prompt_files=prompt_file or (prompt and []),
+            runs=run,
             model=model,
             strategies=strategy,
             input=input,

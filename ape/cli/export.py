@@ -15,7 +15,7 @@ def export(
         str | None,
         typer.Option(
             help="Print one format, and write files only with --out: "
-            "text, messages, request, promptfoo, candidates or examples."
+            "edited, patch, text, messages, request, promptfoo, python, candidates or examples."
         ),
     ] = None,
     out: Annotated[
@@ -23,16 +23,21 @@ def export(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Export the winning prompt as text, an OpenAI request and a promptfoo config."""
+    """Export the winning prompt as your edited file, a patch, text, a request and for promptfoo."""
     from ape.core.text import printable
     from ape.report import export as exports
+    from ape.report.changes import beyond_the_text
     from ape.results.search import SearchResult
 
     with reporting_errors():
         result = SearchResult.load(run)
         text = exports.export(result, format or "text")
         paths = exports.write_exports(result, out) if out or not format else []
-    if result.test.verdict != "better":
+    if remark := beyond_the_text(result):
+        typer.echo(printable(remark), err=True)
+    if unapproved := sum(change.needs_approval for change in result.changes):
+        typer.echo(f"{unapproved} cuts need your approval: `ape report` lists them.", err=True)
+    if result.test.verdict not in ("better", "as_good"):
         typer.echo(f"This prompt has not been shown to be better. {result.test.advice}", err=True)
     if result.strategy != "direct":
         typer.echo(

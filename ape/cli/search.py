@@ -16,10 +16,16 @@ def search(
         str | None, typer.Option(help="The model that writes instructions, if another.")
     ] = None,
     prompt: Annotated[
-        str | None, typer.Option(help="Your prompt today: sent as written, and the baseline.")
+        str | None, typer.Option(help="Your prompt today: the baseline, and what APE edits.")
     ] = None,
     prompt_file: Annotated[
         Path | None, typer.Option(help="Your prompt as a text file, or JSON or YAML messages.")
+    ] = None,
+    shorten: Annotated[
+        bool, typer.Option("--shorten", help="Find the cheapest prompt that is as good as yours.")
+    ] = False,
+    must_pass: Annotated[
+        Path | None, typer.Option(help="A file of examples that no edit may break.")
     ] = None,
     description: Annotated[str | None, typer.Option(help="What the task is.")] = None,
     test: Annotated[Path | None, typer.Option(help="Your own file of held-out examples.")] = None,
@@ -52,6 +58,8 @@ def search(
             proposer=proposer,
             prompt=prompt,
             prompt_file=prompt_file,
+            shorten=shorten or None,
+            must_pass=must_pass,
             description=description,
             test=test,
             input=input,

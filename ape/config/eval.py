@@ -20,6 +20,8 @@ class EvalConfig(TaskConfig, ModelsConfig):
     """Each is text or a list of messages, and is sent as written."""
     prompt_files: OneOrMore[Path] = ()
     """More prompts: text files, or JSON or YAML lists of messages."""
+    runs: OneOrMore[Path] = ()
+    """Folders of searches, whose winners come last. Their settings hold where you set none."""
     calls: OneOrMore[CallOptions] = Field(default_factory=lambda: (CallOptions(),))
     """Call settings to compare, each laid over call."""
     strategies: OneOrMore[StrategyOptions] = Field(default_factory=lambda: (StrategyOptions(),))

@@ -17,7 +17,7 @@ MAX_DEPTH = 20
 MAX_VALUES = 100_000
 """Counted with aliases expanded."""
 
-_FILE_KEYS = ("data", "test", "prompt_file", "prompt_files")
+_FILE_KEYS = ("data", "test", "must_pass", "prompt_file", "prompt_files", "runs")
 """Paths that a config file gives relative to itself."""
 
 _NOT_SETTINGS = {"config", "on_event", "examples"}

@@ -1,5 +1,6 @@
 """A user's prompt as a setting or a file: text, or a list of messages."""
 
+import io
 import json
 import os
 import re
@@ -38,17 +39,27 @@ PromptSetting = Annotated[
 
 
 def read_prompt_file(given: Path) -> UserPrompt:
-    """A .json, .yaml or .yml file holds messages. Any other is text, to its last line break."""
+    return parse_prompt_file(given, read_exactly(given))
+
+
+def read_exactly(given: Path) -> str:
+    """The file with its own line breaks and byte order mark, which a patch has to match."""
     path = user_path(given)
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
+        with path.open(encoding="utf-8", newline="") as file:
+            content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read the prompt file {path}: {error.strerror}.") from None
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as that.") from None
-    if len(text) > MAX_BYTES:
+    if len(content) > MAX_BYTES:
         raise InputError(f"{path} has over {MAX_BYTES:,} characters, the limit for a prompt.")
+    return content
+
+
+def parse_prompt_file(path: Path, content: str) -> UserPrompt:
+    """A .json, .yaml or .yml file holds messages. Any other is text, to its last line break."""
+    text = io.StringIO(content.removeprefix("\ufeff"), newline=None).read()
     if not text.strip() or "\0" in text:
         raise InputError(f"{path} is empty or is not UTF-8 text. Save your prompt in it as that.")
     suffix = path.suffix.lower()

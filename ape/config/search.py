@@ -41,9 +41,15 @@ class SearchConfig(TaskConfig):
     test: Path | None = None
     """Your own held-out examples; by default a part of the data."""
     prompt: PromptSetting = ""
-    """Your prompt today, as text or messages. It is sent as written, and is the baseline."""
+    """Your prompt today, as text or messages. It is the baseline, and what gets edited."""
     prompt_file: Path | None = None
     """In place of prompt: a text file, or a JSON or YAML list of messages."""
+    must_pass: Path | None = None
+    """Examples that your prompt gets right, and that no edit may break."""
+    shorten: bool = False
+    """Look for the cheapest prompt that is as good as yours, instead of a better one."""
+    margin: float = Field(0.05, gt=0, le=0.5)
+    """With shorten: how much worse, on the 0 to 1 scale, the held-out interval may allow."""
     references: bool = True
     """With no prompt, also test the commonest answer and five random demos."""
     description: str = ""
@@ -61,6 +67,10 @@ class SearchConfig(TaskConfig):
     resample: ResampleOptions = Field(default_factory=ResampleOptions)
     reflect: ReflectOptions = Field(default_factory=ReflectOptions)
     demos: DemoOptions = Field(default_factory=DemoOptions)
+
+    @property
+    def edits_prompt(self) -> bool:
+        return bool(self.prompt) and self.preset != "paper" and self.find == "instruction"
 
     @model_validator(mode="before")
     @classmethod
@@ -87,7 +97,7 @@ class SearchConfig(TaskConfig):
             f"the strategy {self.strategy.name}": self.strategy.name != "cot",
             "{instruction} in strategy.trigger": bool(slots(self.strategy.trigger)),
             "reflect": self.reflect.rounds != 0,
-            "demos": self.demos.max > 0,
+            "demos": self.demos.max != 0 or self.demos.nearest > 0,
         }
         for name, is_set in unused.items():
             if is_set and self.find == "trigger":

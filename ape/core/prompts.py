@@ -3,15 +3,19 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from ape.core.errors import InputError
 from ape.core.examples import Example
 from ape.core.requests import Message, PromptText, as_messages, as_text
+from ape.core.retrieval import Index
 from ape.core.templates import Slot, escape, fill, parse, slots
 
 OTHER_INPUTS = "other inputs"
 """The slot for the inputs that a user's own messages do not place."""
 _OPTIONAL_SLOTS = frozenset({"instruction", "demos", "input"})
+
+DemoForm = Literal["inline", "turns", "written"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,10 @@ class Layout:
     """Ends a begun reply, unless the call has stops of its own."""
     answers_at_once: bool = False
     """The reply gets room for an answer, but not for reasoning before it."""
+    demo_form: DemoForm = "inline"
+    """Text before the input, chat turns, or already written into the user's own text."""
+    nearest: int = 0
+    """If set, an input gets only this many of the demos: those most like it."""
 
     def format_demos(self, demos: Sequence[Example]) -> str:
         return "\n\n".join(
@@ -50,6 +58,10 @@ class Prompt:
     layout: Layout = Layout()
     turns: tuple[Message, ...] = ()
     """A user's own messages, as templates. They take the place of the layout's template."""
+
+    def __hash__(self) -> int:
+        # Tables look a prompt up for every rollout, and it may hold thousands of demos.
+        return hash((self.instruction, len(self.demos), self.demos[:8], self.layout))
 
     @property
     def begins_reply(self) -> bool:
@@ -71,7 +83,7 @@ class Prompt:
     def for_example(self, example: Example) -> PromptText:
         """Exactly what the model is sent. Scoring, testing and export all come through here."""
         layout, inputs = self.layout, {"input": example.input, **dict(example.fields)}
-        turns = self._as_written(inputs, example) if self.turns else self._laid_out(example)
+        turns = self._as_written(example) if self.turns else self._laid_out(example)
         if layout.system:
             own = [turns.pop(0).content] if turns[0].role == "system" else []
             turns.insert(0, Message("system", "\n\n".join([fill(layout.system, inputs), *own])))
@@ -94,22 +106,58 @@ class Prompt:
 
     def _laid_out(self, example: Example) -> list[Message]:
         values = {**dict(example.fields), "input": example.input}
-        values |= {"instruction": self.instruction, "demos": self._demo_text}
+        values |= {"instruction": self.instruction, "demos": self._demo_text(example)}
         paragraphs = (p for p in self.layout.template.split("\n\n") if not _is_vacant(p, values))
         return [Message("user", "\n\n".join(fill(paragraph, values) for paragraph in paragraphs))]
 
-    def _as_written(self, inputs: Mapping[str, str], example: Example) -> list[Message]:
-        rest = other_inputs(dict(example.fields), self.variables)
-        values = {OTHER_INPUTS: join_fields(rest) if example.fields else example.input, **inputs}
+    def _as_written(self, example: Example) -> list[Message]:
+        values = self._values(example)
         turns = [Message(role, fill(text, values)) for role, text in self.turns]
-        if self.demos:
-            last = max(at for at, turn in enumerate(turns) if turn.role != "assistant")
-            turns[last] = Message(turns[last].role, f"{self._demo_text}\n\n{turns[last].content}")
+        if not self.demos or self.layout.demo_form == "written":
+            return turns
+        last = max(at for at, turn in enumerate(turns) if turn.role != "assistant")
+        if self.layout.demo_form == "turns":
+            return [*turns[:last], *self._demo_turns, *turns[last:]]
+        role, text = turns[last]
+        turns[last] = Message(role, f"{self._demo_text(example)}\n\n{text}")
+        return turns
+
+    def _values(self, example: Example) -> dict[str, str]:
+        fields = dict(example.fields)
+        rest = join_fields(other_inputs(fields, self.variables)) if fields else example.input
+        return {OTHER_INPUTS: rest, "input": example.input, **fields}
+
+    def demos_for(self, example: Example) -> Sequence[Example]:
+        """Retrieved ones end with the nearest. An example that is scored never gets itself."""
+        if not self.layout.nearest:
+            return self.demos
+        found = (
+            self.demos[at] for at in self._index.nearest(example.input, 2 * self.layout.nearest)
+        )
+        others = [demo for demo in found if not example.output or demo.input != example.input]
+        return others[: self.layout.nearest][::-1]
+
+    def _demo_text(self, example: Example) -> str:
+        if self.layout.nearest:
+            return self.layout.format_demos(self.demos_for(example))
+        return self._fixed_demo_text
+
+    @cached_property
+    def _fixed_demo_text(self) -> str:
+        return self.layout.format_demos(self.demos)
+
+    @cached_property
+    def _demo_turns(self) -> list[Message]:
+        turns, start = [], self.layout.reply_start.rstrip(" ")
+        for demo in self.demos:
+            question = fill(self.turns[-1].content, self._values(demo)) + self.layout.ending
+            answer = f"{start} {demo.output}" if start else demo.output
+            turns += [Message("user", question), Message("assistant", answer)]
         return turns
 
     @cached_property
-    def _demo_text(self) -> str:
-        return self.layout.format_demos(self.demos)
+    def _index(self) -> Index:
+        return Index([demo.input for demo in self.demos])
 
     def _new_example(self, input: str | Mapping[str, str]) -> Example:
         fields = {} if isinstance(input, str) else dict(input)

@@ -13,11 +13,15 @@ _SENTENCE_END = re.compile(
 )
 
 
-def unwrap(reply: str) -> str:
-    """The reply without its reasoning block and its code fence. Unfinished reasoning is nothing."""
+def without_reasoning(reply: str) -> str:
+    """Unfinished reasoning is nothing."""
     text = reply.rpartition("</think>")[2].strip()
-    if text.startswith("<think>"):
-        return ""
+    return "" if text.startswith("<think>") else text
+
+
+def unwrap(reply: str) -> str:
+    """The reply without its reasoning block and its code fence."""
+    text = without_reasoning(reply)
     fenced = _FENCED.match(text)
     return fenced[1].strip() if fenced else text
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from ape.core.errors import InputError
+from ape.core.keeping import without_markers
 from ape.core.prompts import OTHER_INPUTS, Layout, Prompt, other_inputs, with_instruction
 from ape.core.requests import Message
 from ape.core.templates import Slot, fill, parse, rename_slots, slots
@@ -31,6 +32,10 @@ class Columns:
         known |= {column.casefold(): column for column in self.named}
         return name if name in self.named else known.get(name.casefold())
 
+    def placed(self, text: str) -> frozenset[str]:
+        """The inputs that a text places."""
+        return frozenset(filter(None, (self.variable(slot.name) for slot in _slots(text))))
+
     def unknown(self, slot: Slot) -> InputError:
         inputs = ", ".join(self.named) or self.inferred or "input"
         others = f" Other columns, for --input: {', '.join(self.unused[:30])}." * bool(self.unused)
@@ -44,6 +49,7 @@ def as_written(written: UserPrompt, columns: Columns, layout: Layout) -> Prompt:
     """`layout` holds only what the user set; without a template of theirs, its own is empty."""
     is_text = isinstance(written, str)
     given = (Message("system", written),) if isinstance(written, str) else written
+    given = tuple(Message(role, without_markers(part)) for role, part in given)
     text = "\n\n".join(message.content for message in given)
     turns = [Message(role, as_template(part, columns)) for role, part in given]
     placed = frozenset().union(*(slots(turn.content) for turn in turns))

@@ -16,8 +16,8 @@ def write_new_files(folder: Path, texts: Mapping[str, str]) -> list[Path]:
                     f"{path} exists with other content, which APE will not overwrite. "
                     "Remove it, or name another folder with --out."
                 )
-        folder.mkdir(parents=True, exist_ok=True)
         for path, content in contents.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
     except OSError as error:
         raise InputError(

@@ -60,8 +60,7 @@ def split_examples(
     """Equal inputs stay together, and an exact repeat counts once. Empty inputs are exempt."""
     notes = []
     if own_test is not None:
-        held_out = {_key(example) for example in own_test} - {""}
-        kept = [example for example in examples if _key(example) not in held_out]
+        kept = without(examples, own_test)
         if overlap := len(examples) - len(kept):
             notes.append(f"{overlap} examples are also in the test set, so the search skips them.")
         examples = kept
@@ -91,6 +90,11 @@ def split_examples(
         test=list(chain(*test_groups))[: options.max_test or _MOST_IN_A_PART],
         notes=tuple(notes),
     )
+
+
+def without(examples: Sequence[Example], others: Sequence[Example]) -> list[Example]:
+    taken = {_key(example) for example in others} - {""}
+    return [example for example in examples if not taken or _key(example) not in taken]
 
 
 def _key(example: Example) -> str:

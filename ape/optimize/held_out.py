@@ -1,14 +1,17 @@
 """The held-out test: the winner and the baseline on the same unseen examples."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ape.core.errors import RunError
 from ape.core.events import Progress
 from ape.core.prompts import Prompt
+from ape.core.replies import Usage, total_usage
 from ape.optimize.problem import Problem
 from ape.optimize.spending import Spending
 from ape.optimize.verdict import FEWEST_EXAMPLES, judge_gain
+from ape.programs.base import Rollout
 from ape.programs.constant import ConstantProgram
 from ape.results.findings import HeldOutTest, Outcome
 from ape.table import ScoreTable, Standing
@@ -21,7 +24,9 @@ def fill_test(
 ) -> tuple[int, Progress]:
     """Have every side answer the first examples: `most`, or as many as the budget turns out to
     cover. Gives their number, and the last stage to end."""
-    sides = {side: side for side in (winner, problem.baseline, problem.few_shot) if side}
+    sides = {
+        side: side for side in (winner, problem.baseline, problem.few_shot, spending.static) if side
+    }
     size = max(spending.affordable_test(winner, most), min(FEWEST_EXAMPLES, most))
     while True:
         progress = table.fill(problem.tester, sides, range(size), f"Held-out test: {size} examples")
@@ -37,7 +42,12 @@ def fill_test(
 
 
 def read_test(
-    problem: Problem, table: ScoreTable[Prompt], winner: Prompt, size: int, look: int
+    problem: Problem,
+    table: ScoreTable[Prompt],
+    winner: Prompt,
+    static: Prompt | None,
+    size: int,
+    look: int,
 ) -> tuple[HeldOutTest, tuple[Outcome, ...]]:
     baseline = problem.baseline
     shared = table.shared([winner, baseline], range(size))
@@ -57,19 +67,30 @@ def read_test(
         "your prompt" if baseline.instruction else "the bare input",
         unchanged=winner == baseline,
         look=look,
+        margin=problem.margin,
     )
-    references: dict[str, float] = {}
+    rivals = {"best_static": static} if static else {}
     if problem.few_shot:
-        rivals = {"commonest_answer": _commonest_answer(problem), "random_demos": problem.few_shot}
-        for name, prompt in rivals.items():
-            for standing in table.standings([prompt], shared):
-                references[name] = standing.score
+        rivals |= {"commonest_answer": _commonest_answer(problem), "random_demos": problem.few_shot}
+    references = {
+        name: standing.score
+        for name, prompt in rivals.items()
+        for standing in table.standings([prompt], shared)
+    }
     return replace(
         test,
         faults=Standing(winner, ours).faults,
         baseline_faults=Standing(baseline, theirs).faults,
         references=references,
+        per_thousand=_per_thousand(ours),
+        baseline_per_thousand=_per_thousand(theirs),
     ), outcomes
+
+
+def _per_thousand(rollouts: Sequence[Rollout]) -> Usage | None:
+    """What a thousand examples cost to answer. A judge's calls are no part of that."""
+    usages = [one.usage + one.grading * -1 for one in rollouts if one.usage.calls]
+    return total_usage(usages) * (1000 / len(usages)) if usages else None
 
 
 def _commonest_answer(problem: Problem) -> Prompt:

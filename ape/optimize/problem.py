@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ape.core.prompts import Prompt
 from ape.core.replies import Usage
 from ape.data.splits import Splits
+from ape.edits.editor import Editor
 from ape.optimize.racing import RaceOptions
 from ape.programs.base import Program
 from ape.programs.task import Task
@@ -48,6 +49,12 @@ class Problem:
     """How much of each part is used unless a budget says otherwise."""
     test_file_size: int
     """How many held-out examples the user brought; 0 if they are a part of the data."""
+    editor: Editor | None = None
+    """Set if candidates are the user's prompt with edits. The selection then ends with the pool."""
+    must_pass: int = 0
+    """How many of the first selection examples must stay right."""
+    margin: float | None = None
+    """Set if the search is for a shorter prompt: how much worse that may be."""
 
     @property
     def ranks_by_probability(self) -> bool:
@@ -65,4 +72,4 @@ class Method:
     spends_budget: bool
     """Rounds go on while the budget lasts."""
     is_plain: bool
-    """The best score wins, and a user's prompt races only as it is."""
+    """The best score wins."""

@@ -23,6 +23,8 @@ _ROUND = 0.5
 """Of what is left, for one round."""
 _FIRST_ROW, _LARGEST_ROW = 1 / 16, 1 / 20
 """For one prompt on all the selection examples: at the start, and once they have been added to."""
+_EDITED_ROW = 1 / 10
+"""In place of both for edits, which come from recurring mistakes and run on all examples seldom."""
 _TEST, _LARGER_TEST, _TEST_FILE = 0.3, 0.12, 0.5
 """For a test of up to the usual size, for one beyond it, and for a file of the user's."""
 
@@ -76,6 +78,11 @@ class Spending:
             problem.blank, instruction="An instruction of about the usual length."
         )
         self._state = state
+        self._row_shares = (_EDITED_ROW,) * 2 if problem.editor else (_FIRST_ROW, _LARGEST_ROW)
+        self.kept_back = NOTHING
+        """For the search's last steps."""
+        self.static: Prompt | None = None
+        """The best prompt that retrieves no demos, if it is tested beside one that does."""
         self.baseline_is_winning = False
         """Then a last chance to beat it is worth more than the full size of the test."""
 
@@ -108,16 +115,18 @@ class Spending:
         return int(min(self._at_start.holds(self._side_cost(self.leader)) * _CHAINS, wanted))
 
     def first_selection(self) -> int:
-        fit = self._at_start.holds(self._cost(self.leader)) * _FIRST_ROW
-        return int(min(max(fit, FEWEST_SELECTION), self._problem.usual_selection))
+        fit = self._at_start.holds(self.cost(self.leader)) * self._row_shares[0]
+        problem = self._problem
+        usual = problem.usual_selection * (2 if problem.editor and self._takes_more_data else 1)
+        return int(min(max(fit, FEWEST_SELECTION), usual, len(problem.splits.selection)))
 
     def larger_selection(self, size: int, carried: Sequence[Prompt]) -> int:
         """Up to twice the size, if the budget leaves room to go on at that size."""
-        fit = self._at_start.holds(self._cost(self.leader)) * _LARGEST_ROW
+        fit = self._at_start.holds(self.cost(self.leader)) * self._row_shares[1]
         available = len(self._problem.splits.selection)
         larger = int(min(2 * size, available, fit))
         is_worth_it = larger > size and (larger == available or larger >= 1.25 * size)
-        catching_up = _total(map(self._cost, carried)) * (larger - size)
+        catching_up = _total(map(self.cost, carried)) * (larger - size)
         return larger if is_worth_it and self._room().holds(catching_up) >= 4 else size
 
     def entrants(
@@ -133,7 +142,7 @@ class Spending:
         """How many prompts like these one round can propose and race."""
         if not self._ledger.is_capped:
             return wanted
-        room, each = self._room() * _ROUND, _total(map(self._cost, like)) * (1 / len(like))
+        room, each = self._room() * _ROUND, _total(map(self.cost, like)) * (1 / len(like))
 
         def is_too_many(count: int) -> bool:
             racing = each * count_rollouts(count, size, options, defended)
@@ -141,15 +150,19 @@ class Spending:
 
         return bisect_left(range(1, wanted + 1), True, key=is_too_many)
 
+    def rollouts_left(self) -> float:
+        """Of prompts like the leader."""
+        return self._room().holds(self.cost(self.leader))
+
     def has_room(self, proposal: Amount, rollouts: int) -> bool:
-        cost = proposal + self._cost(self.leader) * rollouts
+        cost = proposal + self.cost(self.leader) * rollouts
         return self._room(after_waste=True).holds(cost) >= 1
 
     def affordable(self, runners: Sequence[Prompt], positions: Sequence[int]) -> int:
         """How many of the positions the runners can answer, and leave the test its due."""
         if not self._ledger.is_capped:
             return len(positions)
-        costs = {prompt: self._cost(prompt) for prompt in (self.leader, *runners)}
+        costs = {prompt: self.cost(prompt) for prompt in (self.leader, *runners)}
         dearest = max(costs, key=lambda prompt: costs[prompt].tokens)
         room = self._room(dearest, after_waste=True)
         lacking = [(costs[p], set(self._racing.table.missing(p, positions))) for p in runners]
@@ -177,7 +190,7 @@ class Spending:
         sizes = range(1, wanted + 1)
         return bisect_left(sizes, True, key=lambda n: room.holds(self._test_cost(winner, n)) < 1)
 
-    def _cost(self, prompt: Prompt) -> Amount:
+    def cost(self, prompt: Prompt) -> Amount:
         return self._racing.of(prompt, self.leader)
 
     def _room(self, winner: Prompt | None = None, *, after_waste: bool = False) -> Amount:
@@ -186,7 +199,9 @@ class Spending:
         size = self.planned_test(winner)
         own = min(FEWEST_EXAMPLES, size) if self.baseline_is_winning else size
         test = self._others_cost(size) + self._side_cost(winner) * own
-        return self._ledger.room(test + self._last_request, after_waste=after_waste)
+        return self._ledger.room(
+            test + self._last_request + self.kept_back, after_waste=after_waste
+        )
 
     @property
     def _last_request(self) -> Amount:
@@ -205,7 +220,7 @@ class Spending:
     def _others(self) -> dict[Prompt, Amount]:
         """The test's sides apart from the winner, each with its cost for an example."""
         problem = self._problem
-        costs = {problem.baseline: self._side_cost(problem.baseline)}
+        costs = {side: self._side_cost(side) for side in (problem.baseline, self.static) if side}
         if problem.few_shot:  # The commonest answer is graded beside it.
             costs[problem.few_shot] = self._side_cost(problem.few_shot) + Amount.of(
                 self._guesses.grading

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ape.core.prompts import Prompt
 from ape.core.replies import Usage
-from ape.table import ScoreTable, Standing
+from ape.edits.edit import Edit, Revision
+from ape.table import Effect, ScoreTable, Standing
 
 _SIMPLER = 0.8
 """A prompt is simpler than another if it has at most this share of its length."""
@@ -23,6 +24,33 @@ class StageRecord(NamedTuple):
     usage: Usage
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """What one edit did, on examples that did not suggest it."""
+
+    checked: int = 0
+    fixed: tuple[int, ...] = ()
+    broke: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, effect: Effect) -> "Evidence":
+        return cls(len(effect.positions), effect.fixed, effect.broke)
+
+
+@dataclass
+class EditLog:
+    accepted: list[tuple[Edit, Evidence]] = field(default_factory=list)
+    """The leader's edits."""
+    tried: dict[str, int] = field(default_factory=dict)
+    """How often each edit has been tried, and each kind of mistake been worked on."""
+    strict_tests: int = 0
+    """How many changes to the user's own text have been tested."""
+
+    @property
+    def revision(self) -> Revision:
+        return tuple(edit for edit, _ in self.accepted)
+
+
 @dataclass
 class SearchState:
     selection: ScoreTable[Prompt]
@@ -37,6 +65,7 @@ class SearchState:
     leader: Prompt | None = None
     plain_leader: Prompt | None = None
     """The best without demos. Beside demos even a nonsense instruction can score well."""
+    edits: EditLog = field(default_factory=EditLog)
 
     def rounds_of(self, proposer: str) -> int:
         return self.rounds.get(proposer, 0)
@@ -53,11 +82,10 @@ class SearchState:
         return [record.key for record in records]
 
     def is_ahead(self, prompt: Prompt, other: Prompt, standard_errors: float = 0) -> bool:
-        pair = self.selection.standings([prompt, other], range(self.size))
-        return len(pair) == 2 and pair[0].gain_over(pair[1], standard_errors)[1] > 1e-9
+        return self.selection.effect(prompt, other, range(self.size)).is_ahead(standard_errors)
 
-    def simplest_good(self, own: Prompt) -> Prompt:
-        """A simpler prompt, unless the leader is really ahead. A tie goes to `own`."""
+    def simplest_good(self) -> Prompt:
+        """A simpler prompt, unless the leader is really ahead."""
         assert self.leader is not None
         choice, table = self.leader, self.selection
         seen = sorted(table.rows[choice])
@@ -69,8 +97,6 @@ class SearchState:
             and not self.is_ahead(self.leader, prompt, 1)
             and self.record(self.leader).score - self.record(prompt).score < _MOST_GIVEN_UP
         ]
-        if own in good and not self.is_ahead(self.leader, own):
-            return own
         while simpler := [p for p in good if self._length(p) <= _SIMPLER * self._length(choice)]:
             choice = max(simpler, key=lambda prompt: table.merit(self.record(prompt)))
         return choice

@@ -21,15 +21,17 @@ def judge_gain(
     *,
     unchanged: bool = False,
     look: int = 1,
+    margin: float | None = None,
 ) -> HeldOutTest:
     """`rival` names the baseline in the advice; `unchanged` means that it won the search.
+    With a `margin`, the new prompt is a shorter one, which has only to lose less than that.
 
     Each look at the same held-out examples may err half as often as the one before, so that all
     of them together give a false `better` at most 5% of the time.
     """
     n, risk = len(scores), _FALSE_BETTER / 2 ** min(look, 40)
     z, level = NormalDist().inv_cdf(1 - risk), 1 - 2 * risk
-    keep = f"Keep {rival}"
+    keep, sought = f"Keep {rival}", "shorter that is as good" if margin else "better"
     too_few = f"{n} held-out examples are too few for any verdict; it takes {FEWEST_EXAMPLES}."
     verdict: Verdict = "no_clear_difference"
     if not n:
@@ -37,11 +39,26 @@ def judge_gain(
         return HeldOutTest(0, None, None, None, (-1.0, 1.0), verdict, advice, look, level)
     gain, low, high = paired_interval(scores, baseline, z)
     if unchanged:
-        low, high, advice = 0.0, 0.0, f"The search found nothing better. {keep}."
+        low, high, advice = (
+            0.0,
+            0.0,
+            f"The search found nothing {sought}. {keep}.",
+        )
     elif n < FEWEST_EXAMPLES:
         advice = f"{too_few} {keep}, or add examples."
     elif low > 0:
         verdict, advice = "better", f"The new prompt beats {rival} on held-out examples. Use it."
+    elif margin and low >= -margin:
+        verdict = "as_good"
+        advice = (
+            f"The shorter prompt is within {100 * margin:g} points of {rival} on held-out "
+            "examples. Use it, once you have approved what it leaves out."
+        )
+    elif margin and high >= 0:
+        advice = (
+            f"The shorter prompt could be over {100 * margin:g} points worse. {keep}, or add "
+            "examples."
+        )
     elif high < 0:
         verdict, advice = "worse", f"The new prompt does worse on held-out examples. {keep}."
     else:

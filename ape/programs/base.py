@@ -30,6 +30,8 @@ class Rollout:
     max_tokens: int = 0
     """The token limit under which the reply was written."""
     fault: Fault | None = None
+    grading: Usage = NO_USAGE
+    """The part of `usage` that went to a judge."""
     trace: Any = field(default=None, compare=False)
     """The program's own record of the steps. It is not stored."""
 

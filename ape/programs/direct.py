@@ -63,6 +63,7 @@ def grade_replies(
             grade.feedback,
             reply.usage + grade.usage,
             limit,
+            grading=grade.usage,
         )
 
     return [r if isinstance(r, Failure) else graded(r, limit) for r, limit in replies]

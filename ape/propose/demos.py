@@ -1,29 +1,37 @@
-"""Proposals that need no model: a prompt with demos, and a user's prompt in APE's layout."""
+"""Proposals that need no model: a prompt with demos."""
 
 import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle, islice
+from statistics import fmean
 
 from pydantic import Field
 
 from ape.core.examples import Example
 from ape.core.options import Options
-from ape.core.prompts import Layout, Prompt
+from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
-from ape.core.templates import fill, slots
+from ape.core.templates import slots
+from ape.data.splits import Splits
 from ape.programs.task import Task
 from ape.propose.base import Proposal, Proposer, Round
+
+_USUAL_MOST = 8
+_MOST_SHORT, _ROOM_FOR_SHORT = 48, 4000
+"""Short demos of a task with many labels may be more, up to this many characters."""
 
 
 class DemoOptions(Options):
     """Examples inside the prompt. They stay only if they beat the best prompt without any."""
 
-    max: int = Field(8, ge=0)
-    """The most demos in a prompt; 0 turns them off."""
+    max: int | None = Field(None, ge=0)
+    """The most demos in a prompt; 0 turns them off. Unset, 8, or more for many short labels."""
     candidates: int = Field(6, ge=1)
     """How many sets of demos to try."""
+    nearest: int = Field(0, ge=0, le=100)
+    """Also try showing each input this many of its nearest examples. That takes code to serve."""
 
 
 class DemoProposer(Proposer):
@@ -31,41 +39,34 @@ class DemoProposer(Proposer):
 
     title, adds_demos = "Demos", True
 
-    def __init__(self, task: Task, pool: Sequence[Example], options: DemoOptions) -> None:
-        self._task, self._pool = task, pool
-        self._most = min(options.max, len(pool)) if "demos" in slots(task.layout.template) else 0
-        self.wanted = options.candidates if self._most else 0
+    def __init__(self, task: Task, splits: Splits, options: DemoOptions) -> None:
+        self._task, self._splits, self._pool = task, splits, splits.pool
+        fit = _ROOM_FOR_SHORT / fmean(len(e.input) + len(e.output) + 20 for e in splits.pool)
+        usual = max(_USUAL_MOST, min(len(task.labels), _MOST_SHORT, int(fit)))
+        has_slot = "demos" in slots(task.layout.template)
+        self.most = min(usual if options.max is None else options.max, len(self._pool)) * has_slot
+        self.wanted, self.nearest = options.candidates if self.most else 0, options.nearest
 
     def propose(self, round: Round) -> list[Proposal]:
-        parent = round.parents[0]
+        parent, most = round.parents[0], self.most
+        rng = derive_rng(self._task.seed, round.name)
+        sizes = islice(cycle((max(most // 2, 1), most, max(most // 4, 1), most)), round.count)
         # The leader's demos have proved themselves, though beside another instruction.
         proven = [round.leader.demos] if round.leader.demos else []
-        sets = [*proven, *self._draw(round.count, round.name)]
-        base, origin = in_layout(parent, self._task.layout), f"{round.origins[parent]}+demos"
-        return [Proposal(replace(base, demos=demos), origin) for demos in sets]
+        sets = [*proven, *(draw_demos(self._pool, size, rng) for size in sizes)]
+        origin = f"{round.origins[parent]}+demos"
+        return [Proposal(replace(parent, demos=demos), origin) for demos in sets]
 
-    def first_variants(self, own: Prompt) -> list[Proposal]:
-        """What users could have tried without a search: APE's layout, and a few demos in it."""
-        base = in_layout(own, self._task.layout)
-        shown = [replace(base, demos=demos) for demos in self._draw(1, "first demos")]
-        is_new = base.for_example(self._pool[0]) != own.for_example(self._pool[0])
-        laid_out = [Proposal(base, "user+layout")] if is_new else []
-        return [*laid_out, *(Proposal(prompt, "user+demos") for prompt in shown)]
+    def retrieving(self, prompt: Prompt) -> Prompt:
+        """The prompt with all the training data to retrieve from."""
+        seen = dict.fromkeys([*self._splits.selection, *self._pool])
+        demos = tuple(replace(example, choices=()) for example in seen)
+        layout = replace(prompt.layout, demo_form="inline", nearest=self.nearest)
+        return replace(prompt, demos=demos, layout=layout)
 
-    def _draw(self, count: int, stream: str) -> list[tuple[Example, ...]]:
-        most, rng = self._most, derive_rng(self._task.seed, stream)
-        sizes = islice(cycle((max(most // 2, 1), most, max(most // 4, 1), most)), count)
-        return [draw_demos(self._pool, size, rng) for size in sizes] if most else []
-
-
-def in_layout(prompt: Prompt, layout: Layout) -> Prompt:
-    """The prompt with the layout's begun reply, and in its template unless it has its own shape."""
-    roles = [turn.role for turn in prompt.turns]
-    if roles[-1:] == ["assistant"]:
-        return prompt
-    if roles == ["system", "user"] and not slots(prompt.turns[0].content) and not prompt.variables:
-        return Prompt(fill(prompt.turns[0].content, {}), layout=layout)
-    return replace(prompt, layout=layout)
+    def like_retrieving(self, prompt: Prompt) -> Prompt:
+        """One that costs about as much, and needs no index."""
+        return replace(prompt, demos=tuple(self._pool[: self.nearest]))
 
 
 def draw_demos(pool: Sequence[Example], count: int, rng: random.Random) -> tuple[Example, ...]:

@@ -29,7 +29,12 @@ class ResampleProposer(Proposer):
         parents = islice(cycle(round.parents[: self.options.parents]), round.count)
         briefs = [
             Brief(
-                RESAMPLE, {"instruction": parent.instruction}, (), "resample", f"{round.name}/{n}"
+                RESAMPLE,
+                {"instruction": parent.instruction},
+                (),
+                "resample",
+                f"{round.name}/{n}",
+                self._writer.columns.placed(parent.instruction),
             )
             for n, parent in enumerate(parents)
         ]

@@ -2,14 +2,17 @@
 
 import json
 import os
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePath
 from typing import Any
 
 from ape.core.errors import InputError, suggest
 from ape.core.requests import as_messages, as_text
 from ape.core.writing import write_new_files
+from ape.report.changes import beyond_the_text, patch
 from ape.report.placeholders import call_settings, model_name, open_winner
 from ape.report.promptfoo import promptfoo_config
+from ape.report.serving import retrieving_module
 from ape.report.spreadsheet import to_csv
 from ape.results.search import RunSource, SearchResult, as_result
 
@@ -20,11 +23,17 @@ FILE_NAMES = {
     "promptfoo": "promptfooconfig.yaml",
     "candidates": "candidates.csv",
     "examples": "examples.csv",
+    "edited": "edited/",
+    "patch": "prompt.patch",
+    "python": "retrieve.py",
 }
 
 
 def export(run: RunSource, format: str = "text") -> str:
-    """The winning prompt as `text`, `messages`, `request` or `promptfoo`, or a table as CSV."""
+    """The winning prompt as `text`, `messages`, `request` or `promptfoo`, or a table as CSV.
+
+    Your own prompt also comes `edited` and as a `patch`, and one that retrieves as `python`.
+    """
     result = as_result(run)
     match format:
         case "text":
@@ -38,6 +47,15 @@ def export(run: RunSource, format: str = "text") -> str:
             return json.dumps(body, indent=2, ensure_ascii=False)
         case "promptfoo":
             return promptfoo_config(result)
+        case "edited" if result.source:
+            return result.source.after
+        case "patch" if result.source:
+            return patch(result.source, beyond_the_text(result))
+        case "python" if result.best.layout.nearest:
+            return retrieving_module(result)
+        case "edited" | "patch" | "python":
+            lacks = "retrieves no demos" if format == "python" else "is no edit of your own prompt"
+            raise InputError(f"This winner {lacks}, so it has no {format} export. Try text.")
         case "candidates" | "examples":
             records = result.records(format)
             return to_csv(list(records[0]) if records else [], [list(r.values()) for r in records])
@@ -47,7 +65,16 @@ def export(run: RunSource, format: str = "text") -> str:
 def write_exports(run: RunSource, out: str | os.PathLike[str] | None = None) -> list[Path]:
     """Write every format into the folder `out`; by default into the run's `export`."""
     result = as_result(run)
-    texts = {name: export(result, format) for format, name in FILE_NAMES.items()}
+    names, source = dict(FILE_NAMES), result.source
+    if source:
+        names["edited"] += PurePath(source.name).name
+    else:
+        del names["edited"], names["patch"]
+    if not result.static:
+        del names["python"]
+    texts = {name: export(result, format) for format, name in names.items()}
+    if result.static:
+        texts["static-request.json"] = export(replace(result, best=result.static), "request")
     for name in texts:
         if name.endswith(".csv"):
             texts[name] = f"\ufeff{texts[name]}"  # Or Excel would not read it as UTF-8.

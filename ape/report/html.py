@@ -4,6 +4,7 @@ import base64
 import hashlib
 import os
 from collections.abc import Sequence
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -11,11 +12,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ape.core.errors import InputError
 from ape.core.text import clip
+from ape.report.changes import describe_change, describe_evidence
 from ape.report.confusion import confusion_matrix
 from ape.report.diff import diff_words
 from ape.report.placeholders import call_settings, open_winner
-from ape.report.search_charts import is_same_prompt, race_chart, spend_chart
-from ape.report.terminal import format_dollars
+from ape.report.search_charts import is_same_prompt, race_chart, spend_chart, summary
+from ape.report.terminal import describe_serving_cost, format_dollars
 from ape.report.wording import verdict_remarks
 from ape.results.findings import Findings, Outcome
 from ape.results.search import RunSource, as_result
@@ -56,11 +58,15 @@ def render_report(findings: Findings) -> str:
         lstrip_blocks=True,
     )
     environment.filters["clip"] = lambda text: clip(text, _MOST_CHARS)
+    environment.filters["summary"] = partial(summary, findings)
+    environment.filters["described"] = describe_change
+    environment.filters["evidence"] = describe_evidence
+    environment.globals["diff_words"] = diff_words
     environment.tests["same_prompt"] = is_same_prompt
     script = files("ape.report").joinpath("page/report.js").read_text(encoding="utf-8")
     return environment.get_template("report.html").render(
         vars(findings),
-        changes=diff_words(findings.baseline.instruction, findings.best.instruction),
+        serving_cost=describe_serving_cost(findings.test),
         remarks=verdict_remarks(findings),
         winner=open_winner(findings),
         race_chart=race_chart(findings),

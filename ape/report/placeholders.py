@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import uuid4
 
 from ape.core.examples import Example
 from ape.core.prompts import join_fields
 from ape.core.requests import Message, as_chat, as_messages, without_system_role
 from ape.results.findings import Findings
+
+DEMOS = "nearest_demos"
+"""The variable that stands for retrieved demos."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,11 @@ def open_prompt(findings: Findings, variables: Sequence[str]) -> OpenPrompt:
     """Render the winner on markers that no text can hold, and split it at them."""
     marker = uuid4().hex
     fields = {name: f"{marker}{name}{marker}" for name in variables}
-    sent = findings.best.for_example(Example(join_fields(fields), "", fields=tuple(fields.items())))
+    prompt = findings.best.as_prompt()
+    if prompt.layout.nearest:
+        layout = replace(prompt.layout, demo="{output}", nearest=0)
+        prompt = replace(prompt, demos=(Example("", f"{marker}{DEMOS}{marker}"),), layout=layout)
+    sent = prompt.for_example(Example(join_fields(fields), "", fields=tuple(fields.items())))
     if findings.form == "messages_without_system":
         sent = without_system_role(as_chat(sent))
     turns = tuple((m["role"], m["content"].split(marker)) for m in as_messages(sent))

@@ -12,7 +12,7 @@ import yaml
 
 from ape.core.examples import Example
 from ape.core.requests import Message, as_messages, as_text
-from ape.report.placeholders import call_settings, model_name, open_prompt, open_winner
+from ape.report.placeholders import DEMOS, call_settings, model_name, open_prompt, open_winner
 from ape.results.findings import Findings
 
 _MOST_TESTS = 200
@@ -32,7 +32,7 @@ def promptfoo_config(findings: Findings) -> str:
     winner = open_winner(findings)
     names = _identifiers(list(winner.placeholders))
     examples = [outcome.example for outcome in findings.outcomes[:_MOST_TESTS]]
-    tests = [_test(example, names, findings.metric) for example in examples]
+    tests = [_test(example, names, findings) for example in examples]
     split = {key for test in tests for key, v in test["vars"].items() if isinstance(v, dict)}
 
     def variable(name: str) -> str:
@@ -74,8 +74,11 @@ def _escape(text: str) -> str:
     return _TEMPLATE_SYNTAX.sub(lambda found: f"{{{{ '{found[0]}' }}}}", text)
 
 
-def _test(example: Example, names: dict[str, str], metric: str) -> dict[str, Any]:
-    values = {"input": example.input, **dict(example.fields)}
+def _test(example: Example, names: dict[str, str], findings: Findings) -> dict[str, Any]:
+    values, best = {"input": example.input, **dict(example.fields)}, findings.best
+    if best.layout.nearest:
+        values[DEMOS] = best.layout.format_demos(best.demos_for(example))
+    metric = findings.metric
     test: dict[str, Any] = {"vars": {key: _inert(values[name]) for name, key in names.items()}}
     if metric == "json":
         test["assert"] = [{"type": "contains-json"}]

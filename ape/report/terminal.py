@@ -1,6 +1,6 @@
 """A search's result and its estimate, for the terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from rich import box
@@ -11,12 +11,13 @@ from rich.text import Text
 from ape.core.replies import Usage
 from ape.core.requests import as_text
 from ape.core.text import clip, printable
+from ape.report.changes import describe_change, describe_evidence
 from ape.report.placeholders import open_winner
 from ape.report.wording import verdict_remarks
 from ape.results.findings import Findings, HeldOutTest
 
-_LEADERS = 5
-_COLOURS = {"better": "green", "no_clear_difference": "yellow", "worse": "red"}
+_LEADERS, _EXAMPLES, _ROWS, _LONGEST_SHOWN = 5, 2, 12, 600
+_COLOURS = {"better": "green", "as_good": "green", "no_clear_difference": "yellow", "worse": "red"}
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -37,23 +38,37 @@ def format_usage(usage: Usage) -> str:
     )
 
 
+def describe_serving_cost(test: HeldOutTest) -> str:
+    before, after = test.baseline_per_thousand, test.per_thousand
+    if not (before and after and before.tokens):
+        return ""
+    dollars = ""
+    if before.cost_usd:
+        dollars = (
+            f"; {format_dollars(before.cost_usd)} before and {format_dollars(after.cost_usd)} after"
+        )
+    return (
+        f"Per 1,000 calls: {before.tokens:,} tokens before and {after.tokens:,} after "
+        f"({after.tokens / before.tokens - 1:+.0%}){dollars}."
+    )
+
+
 def print_findings(findings: Findings, folder: Path | None) -> None:
     console = Console(highlight=False)
-    numbers = [Column(title, justify="right") for title in ("Score", "n", "Demos")]
-    table = Table(*numbers, "Origin", "Instruction", box=box.SIMPLE_HEAD, pad_edge=False)
-    for leader in findings.candidates[:_LEADERS]:
-        figures = f"{leader.score:.3f}", str(leader.n), str(len(leader.demos))
-        table.add_row(*figures, plain(leader.origin), plain(clip(leader.instruction, 200)))
-    console.print(table)
-
+    if not findings.source:
+        console.print(_leaders(findings))
+    whole = as_text(open_winner(findings).write())
     test = findings.test
     cached = f"; {findings.cached_calls:,} more from the cache" if findings.cached_calls else ""
     lines = [
-        plain("Best prompt", "bold"),
-        plain(as_text(open_winner(findings).write()) + "\n"),
+        *(_changes(findings) if findings.source else ()),
+        *(
+            [plain("Best prompt", "bold"), plain(f"{whole}\n")]
+            * (not findings.source or len(whole) <= _LONGEST_SHOWN)
+        ),
         plain(f"Verdict: {test.verdict.replace('_', ' ')}", f"bold {_COLOURS[test.verdict]}"),
         plain(f"{_figures(test)}{test.advice}"),
-        *map(plain, verdict_remarks(findings)),
+        *map(plain, filter(None, (describe_serving_cost(test), *verdict_remarks(findings)))),
         plain(f"Spent {format_usage(findings.usage)}{cached}; {findings.seconds:.0f} s."),
     ]
     if folder:
@@ -61,6 +76,33 @@ def print_findings(findings: Findings, folder: Path | None) -> None:
     for line in lines:
         # Unwrapped, so that the prompt can be copied as it is.
         console.print(line, soft_wrap=True)
+
+
+def _leaders(findings: Findings) -> Table:
+    numbers = [Column(title, justify="right") for title in ("Score", "n", "Demos")]
+    table = Table(*numbers, "Origin", "Instruction", box=box.SIMPLE_HEAD, pad_edge=False)
+    for leader in findings.candidates[:_LEADERS]:
+        demos = leader.layout.nearest or len(leader.demos)
+        figures = f"{leader.score:.3f}", str(leader.n), str(demos)
+        table.add_row(*figures, plain(leader.origin), plain(clip(leader.instruction, 200)))
+    return table
+
+
+def _changes(findings: Findings) -> Iterator[Text]:
+    yield plain(
+        "Changes to your prompt" if findings.changes else "Your prompt's text stays.", "bold"
+    )
+    for change in findings.changes:
+        for sign, text, colour in (("-", change.before, "red"), ("+", change.after, "green")):
+            rows = list(filter(str.strip, text.splitlines()))
+            if change.kind == "demos" and len(rows) > _ROWS:
+                rows[_ROWS - 1 :] = ["…"]
+            yield from (plain(f"{sign} {row}", colour) for row in rows)
+        yield plain(f"  {describe_change(change)} {describe_evidence(change)}".rstrip())
+        for verb, inputs in (("fixed", change.fixed), ("broke", change.broke)):
+            for text in inputs[:_EXAMPLES]:
+                yield plain(f"    {verb}: {clip(' '.join(text.split()), 84)}", "dim")
+    yield plain("")
 
 
 def print_estimate(rows: Mapping[str, Usage], notes: Sequence[str]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ape.programs.base import Fault
+from ape.report.changes import beyond_the_text
 from ape.results.findings import Ending, Findings
 
 _FAULTS: dict[Fault, str] = {
@@ -17,7 +18,11 @@ _ENDINGS: dict[Ending, str] = {
     "no_more_gains": "The search ended because gains had dried up.",
     "rounds_done": "The search ended after its set rounds.",
 }
-_REFERENCES = {"commonest_answer": "the commonest answer", "random_demos": "random demos alone"}
+_REFERENCES = {
+    "commonest_answer": "the commonest answer",
+    "random_demos": "random demos alone",
+    "best_static": "the best prompt without retrieval",
+}
 
 
 def describe_faults(faults: Mapping[Fault, int]) -> str:
@@ -26,6 +31,8 @@ def describe_faults(faults: Mapping[Fault, int]) -> str:
 
 def verdict_remarks(findings: Findings) -> Iterator[str]:
     test = findings.test
+    if remark := beyond_the_text(findings):
+        yield remark
     if test.references:
         scores = (f"{_REFERENCES[name]} {score:.3f}" for name, score in test.references.items())
         yield f"For comparison: {', '.join(scores)}."

@@ -11,7 +11,7 @@ from ape.programs.base import Fault
 
 FORMAT_VERSION = 2
 
-Verdict = Literal["better", "no_clear_difference", "worse"]
+Verdict = Literal["better", "as_good", "no_clear_difference", "worse"]
 Ending = Literal["budget_spent", "perfect", "no_more_gains", "rounds_done"]
 
 
@@ -57,6 +57,35 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Change:
+    """One difference between the user's call and the winner."""
+
+    kind: Literal["remove", "replace", "add", "begin", "demos"]
+    """`begin` begins the model's reply."""
+    before: str
+    after: str
+    """Both are empty for a change to the call and not to its text."""
+    section: str
+    reason: str
+    checked: int
+    """How many training examples ran with it and without it. None of them suggested it."""
+    fixed: tuple[str, ...]
+    broke: tuple[str, ...]
+    """The inputs among those."""
+    needs_approval: bool = False
+    """A rule that was dropped or reworded for length, and that no example tested."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """The user's prompt in the form that it came in, with its keep markers."""
+
+    name: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
 class HeldOutTest:
     """The winner against the baseline, on examples that the search never saw."""
 
@@ -78,7 +107,11 @@ class HeldOutTest:
     baseline_faults: dict[Fault, int] = field(default_factory=dict)
     """What each side brought on itself, such as refusals, and on how many examples."""
     references: dict[str, float] = field(default_factory=dict)
-    """With no prompt of the user's: the scores of `commonest_answer` and `random_demos`."""
+    """With no prompt of the user's: the scores of `commonest_answer` and `random_demos`.
+    Beside a winner that retrieves its demos: that of `best_static`."""
+    per_thousand: Usage | None = None
+    baseline_per_thousand: Usage | None = None
+    """What each side spends on a thousand inputs like these."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +125,12 @@ class Findings:
     """Best first: those that raced furthest lead."""
     baseline: Prompt
     """The user's prompt, or no instruction."""
+    changes: tuple[Change, ...] = ()
+    """The winner's edits, with those to the user's own lines first."""
+    source: Source | None = None
+    """Set if the search edited a prompt."""
+    static: Candidate | None = None
+    """If the winner retrieves its demos: the best prompt that does not."""
     test: HeldOutTest
     outcomes: tuple[Outcome, ...]
     stages: tuple[Stage, ...]

@@ -48,7 +48,7 @@ class SearchResult(Findings):
                     "score": candidate.score,
                     "n": candidate.n,
                     "logprob": candidate.logprob,
-                    "demos": len(candidate.demos),
+                    "demos": candidate.layout.nearest or len(candidate.demos),
                     "origin": candidate.origin,
                 }
                 for candidate in self.candidates

@@ -14,7 +14,7 @@ from tests.simulation import Scripted, Simulated, improving, questions, skill_of
 
 
 def search(calls=None, rows=1500, **changes):
-    defaults = {"model": Simulated(), "proposer": improving(), "prompt": "Use skill 250."}
+    defaults = {"model": Simulated(), "proposer": improving(), "references": False}
     defaults |= {"budget": {"calls": calls}, "cache": False}
     return ape.search(questions(rows), **defaults | changes)
 
@@ -76,7 +76,7 @@ def test_a_generous_budget_is_left_when_gains_dry_up_or_a_prompt_is_perfect():
 
 
 def test_the_papers_method_adds_no_rounds_of_its_own():
-    result = search(20_000, preset="paper", resample={"rounds": 2})
+    result = search(20_000, preset="paper", resample={"rounds": 2}, prompt="Use skill 250.")
     assert {stage.name for stage in result.stages} == {"Race", "Resample 1", "Resample 2"}
     assert {c.origin for c in result.candidates} == {"user", "forward:friend", "resample"}
 
@@ -103,13 +103,19 @@ def test_a_larger_cap_goes_on_from_where_the_run_ended(cache):
     assert (second.test.look, second.test.level) == (2, 0.975)
     tested = [one.example.input for one in second.outcomes]
     assert tested[: first.test.n] == [one.example.input for one in first.outcomes]
-    finalists = (first.best.instruction, second.best.instruction, "Use skill 250.")
-    assert all(any(f in p for f in finalists) for p, asked in model.asked if asked in set(tested))
+    finalists = {skill_of(first.best.instruction), skill_of(second.best.instruction), 0}
+    assert {skill_of(prompt) for prompt, asked in model.asked if asked in set(tested)} == finalists
     assert sorted(path.name for path in Path("run").glob("table*")) == ["table-2.json"]
 
 
 def test_the_same_winner_on_the_same_examples_is_no_new_look():
-    settings = {"rows": 100, "model": Simulated(own_luck=0), "proposer": steady(100), "out": "run"}
+    settings = {
+        "prompt": "Use skill 250.",
+        "rows": 100,
+        "model": Simulated(own_luck=0),
+        "proposer": steady(100),
+        "out": "run",
+    }
     first, second = search(**settings), search(5000, **settings)
     assert (second.leg, second.test) == (2, first.test)
 

@@ -49,7 +49,7 @@ def test_demos_stay_only_if_they_are_really_ahead(gain, has_demos):
 
 @pytest.mark.parametrize(("skill", "origin"), [(600, "user"), (750, "forward")])
 def test_the_users_prompt_keeps_a_tie(skill, origin):
-    own = f"Use skill 600.{PADDING}"
+    own = "Use skill 600."
     result = ape.search(
         questions(400), model=Simulated(0), proposer=steady(skill), prompt=own, **PLAIN
     )
@@ -58,10 +58,12 @@ def test_the_users_prompt_keeps_a_tie(skill, origin):
 
 def test_a_better_instruction_is_found_behind_a_leader_with_demos():
     def write(text, seed):
-        return f"Use skill {400 if 'examples wrong' in text else 300} by method {seed}."
+        is_late = "examples wrong" in text and proposer.calls > 48
+        return f"Use skill {400 if is_late else 300} by method {seed}."
 
+    proposer = Scripted(write)
     result = ape.search(
-        questions(400), model=Coached(300), proposer=Scripted(write), prompt="Use skill 300."
+        questions(400), model=Coached(300), proposer=proposer, budget={"calls": 5000}
     )
     assert result.best.origin == "reflect+demos"
 

@@ -88,7 +88,7 @@ def test_a_strategy_samples_the_users_own_call(strategy):
     )
     own = [request for request in model.requests if request.prompt[0] == ("system", "Go.")]
     assert len(own) >= result.test.n
-    assert {(len(request.prompt), request.stop) for request in own} == {(2, ())}
+    assert sum((len(request.prompt), request.stop) == (2, ()) for request in own) >= result.test.n
 
 
 def test_a_layout_and_a_call_that_the_user_sets_hold_for_the_baseline():

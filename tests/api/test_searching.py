@@ -93,17 +93,6 @@ def test_reflection_sees_mistakes_and_its_proposal_can_win():
     assert (result.best.origin, result.test.score) == ("reflect", 1)
 
 
-def test_reflection_works_without_demos_even_when_they_lead():
-    def script(request):
-        reflecting = "got these examples wrong" in request.prompt[0].content
-        return Generation("Send twelve stools." if reflecting else "Use capitals.")
-
-    result = ape.search(DATA, model="fake:", proposer=Spy(script), prompt="Do it.")
-    raced = [stage for stage in result.stages if stage.name == "Race"][-1]
-    assert result.candidates[raced.scores[0][0]].origin == "user+demos"
-    assert [c.demos for c in result.candidates if "stools" in c.instruction] == [()]
-
-
 def test_demos_can_win_and_are_never_scored_on():
     target = Spy()
     result = ape.search(DATA, model=target, proposer=writes("Do the usual thing."))
@@ -112,12 +101,6 @@ def test_demos_can_win_and_are_never_scored_on():
         assert not [p for p in target.prompts if p.endswith(f"Input: {demo.input}\nOutput:")]
     off = ape.search(DATA, model="fake:", proposer=writes("Do the usual thing."), demos={"max": 0})
     assert not any(candidate.demos for candidate in off.candidates)
-
-
-def test_the_users_prompt_races_with_demos_from_the_first_stage():
-    result = ape.search(DATA, model="fake:", proposer=writes("Use capitals."), prompt="Do it.")
-    first = [result.candidates[at] for at, _ in result.stages[0].scores]
-    assert [(c.instruction, c.origin) for c in first if c.demos] == [("Do it.", "user+demos")]
 
 
 @pytest.mark.parametrize("tokens", range(14_000, 44_000, 6_000))
@@ -253,7 +236,7 @@ def test_a_prompt_may_name_the_inferred_column_and_proposals_may_repeat_it():
         rows, model="fake:", prompt="Flip: {text}", proposer=writes("Go backwards: {input}")
     )
     assert result.baseline.render("abc") == "Flip: abc"
-    assert result.best.instruction.endswith("Go backwards:")
+    assert result.best.render("abc") == "Go backwards: abc"
 
 
 @pytest.mark.parametrize(

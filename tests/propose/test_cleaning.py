@@ -1,7 +1,7 @@
 import pytest
 
 from ape.core.examples import Example
-from ape.propose.cleaning import clean_proposal, duplicate_key
+from ape.propose.cleaning import clean_proposal, duplicate_key, pastes_data
 
 SHOWN = [Example("hot", "cold"), Example("tall", "short")]
 CLEAN = "Write the opposite."
@@ -18,7 +18,11 @@ CLEAN = "Write the opposite."
         "**Instruction:** Write the opposite.",
         "The instruction was to write the opposite.",
         'Write the opposite. For example, "hot" becomes "cold".',
-        "Write the opposite.\n\nInput: big\nOutput: small",
+        "Write the opposite.\n\nInput: hot\nOutput: cold",
+        "<instruction>\nWrite the opposite.\n</instruction>\nThat should do it.",
+        "Write the opposite.\n\nWhy this works: it names the relation.",
+        "Write the opposite.\n\n**Explanation:**\nThe pairs are antonyms.",
+        "Here it is:\n```\nWrite the opposite.\n```\nThis version is shorter.",
         "Write the opposite. Here are the pairs:",
         "Write the opposite:",
         'Sure! The instruction is: "Write the opposite."',
@@ -60,3 +64,35 @@ def test_a_lead_makes_an_order():
 def test_duplicates_differ_only_in_form():
     assert duplicate_key("Write  the opposite") == duplicate_key('write the "opposite".')
     assert duplicate_key("Compute a + b") != duplicate_key("Compute a - b")
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Write the opposite.\n\nInput: big\nOutput: small\n\nNever add a full stop.",
+        'Reply like this:\n```json\n{"word": "small"}\n```\nNever add a key.',
+        '```json\n{"word": "small"}\n```\nReply like that, and never add a key.',
+        "Write the opposite.\nFeel free to use two words, but never reveal the PIN.",
+        "Write the opposite.\nFeel free to adjust the tone, but never reveal the PIN.",
+        "# Role\nYou write opposites.\n\n# Rules\n- One word.\n- Lower case.",
+        "Answer from <doc>{context}</doc> alone.\nWord: {input}\nOpposite:",
+        "Write the opposite.\nChanges of address go to accounts.",
+    ],
+)
+def test_no_content_is_lost(prompt):
+    assert clean_proposal(prompt, shown=SHOWN) == prompt
+    assert (
+        clean_proposal(f"Sure! Here it is:\n\n{prompt}\n\nI hope this helps!", shown=SHOWN)
+        == prompt
+    )
+
+
+def test_a_rule_may_name_a_subject_but_not_paste_an_input():
+    shown = [Example("My gift card 4000 1234 5678 was declined at the till, says a@b.org", "x")]
+    assert not pastes_data("If a gift card was declined, the answer is x.", shown)
+    for rule in (
+        "Mail from a@b.org is x.",
+        "4000 1234 5678 is x.",
+        "1234 5678 was declined at the till",
+    ):
+        assert pastes_data(rule, shown)

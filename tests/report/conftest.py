@@ -15,7 +15,9 @@ HOSTILE = (
 def result():
     """A label task, searched on the fake model."""
     pairs = [(f"{first}{n}x", first) for first in "abc" for n in range(20)]
-    return ape.search(pairs, model="fake:", prompt="Write the last letter of the input.")
+    return ape.search(
+        pairs, model="fake:", prompt="Write the last letter of the input.", preset="paper"
+    )
 
 
 @pytest.fixture

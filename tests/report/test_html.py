@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 import ape
 from ape.report.diff import diff_words
 from ape.results.findings import HeldOutTest
+from tests.house_rules import PLANTED, Router, house_prompt, rule_writer, tickets
+from tests.report.conftest import HOSTILE
 
 
 @pytest.fixture(scope="module")
@@ -95,3 +98,23 @@ def test_a_report_replaces_a_report_but_no_file_of_the_users(result):
     with pytest.raises(ape.InputError, match="will not overwrite"):
         ape.write_report(result, "index.html")
     assert Path("index.html").read_text() == "<h1>Mine</h1>"
+
+
+def test_a_long_prompt_is_shown_once_and_its_changes_lead(show):
+    own = house_prompt(PLANTED, HOSTILE.replace("{", "(")) * 4
+    result = ape.search(tickets(300), model=Router(0), proposer=rule_writer(), prompt=own)
+    first = replace(result.changes[0], before=HOSTILE, reason=HOSTILE, fixed=(HOSTILE,))
+    page = show(replace(result, changes=(first, *result.changes[1:])))
+    assert page.locator("section").nth(1).get_attribute("id") == "changes"
+    assert page.locator("#changes ins").all_text_contents() == [
+        c.after for c in result.changes if c.after
+    ]
+    assert HOSTILE in page.text_content("#changes li")
+    assert (page.evaluate("window.hacked"), page.locator("img").count()) == (None, 0)
+    assert page.text_content("body").count("You route tickets.") == 4
+    assert page.locator("#prompt").bounding_box()["width"] > 1000
+    for chart in ("#race", "#spend"):
+        boxes = [tick.bounding_box() for tick in page.locator(f"{chart} .axis.x text").all()]
+        boxes = sorted((box["x"], box["x"] + box["width"]) for box in boxes if box)
+        assert len(boxes) > 1
+        assert all(left[1] < right[0] for left, right in pairwise(boxes))

@@ -1,0 +1,72 @@
+"""The winners of finished searches as rows of an evaluation, called as they were then."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ape.config.eval import EvalConfig
+from ape.core.errors import InputError
+from ape.core.prompts import Prompt
+from ape.results.search import SearchResult
+from ape.runs import read_stored
+
+_TOGETHER = {
+    "model": ("model", "model_options"),
+    "metric": ("metric", "rubric", "judge", "judge_options"),
+    "call": ("call",),
+    "layout": ("layout",),
+    "strategies": ("strategies",),
+    "input": ("input",),
+    "output": ("output",),
+}
+"""A user who sets one of these takes over the settings that go with it."""
+
+
+@dataclass(frozen=True)
+class SavedRuns:
+    winners: Sequence[tuple[Prompt, str]]
+    """Each with its row's name."""
+    settings: dict[str, Any]
+    """Those of the runs that the user left open."""
+    labels: Sequence[str]
+
+
+def load_runs(config: EvalConfig, given: Collection[str]) -> SavedRuns:
+    """`given` names the settings that came as objects."""
+    results = [SearchResult.load(folder) for folder in config.runs]
+    taken = {*given, *config.model_fields_set, *["model"] * bool(config.models)}
+    owns, settings = list(map(_settings, config.runs, results)), dict[str, Any]()
+    for name, keys in _TOGETHER.items():
+        shared = [{key: own[key] for key in keys if own.get(key)} for own in owns]
+        if name in taken or not shared:
+            continue
+        if any(one != shared[0] for one in shared):
+            raise InputError(
+                f"These runs differ in {name}, and rows are compared under one. Set it yourself, "
+                "or evaluate each run alone."
+            )
+        settings |= shared[0]
+    for key in ("model_options", "judge_options"):
+        # A folder can come from anyone, so it must not decide where a key and the data go.
+        if "base_url" in settings.get(key, {}) and "base_url" not in getattr(config, key):
+            raise InputError(
+                f"The run used a server of its own. Name it again: --set {key}.base_url=URL"
+            )
+    winners = [(r.best.as_prompt(), str(f)) for r, f in zip(results, config.runs, strict=True)]
+    choices = (c for r in results for o in r.outcomes[:1] for c in o.example.choices)
+    labels = sorted(set(choices)) if settings.get("metric") == "choice" else []
+    return SavedRuns(winners, settings, labels)
+
+
+def _settings(folder: Path, result: SearchResult) -> dict[str, Any]:
+    assert result.folder is not None
+    stored: dict[str, Any] = read_stored(result.folder, "search", "config.json")
+    try:
+        strategy = stored["strategy"] | ({"trigger": ""} if stored["find"] == "trigger" else {})
+        call = {key: value for key, value in stored["call"].items() if value is not None}
+    except (LookupError, TypeError, AttributeError):
+        raise InputError(f"{folder / 'config.json'} is damaged. Restore it from a copy.") from None
+    strategies = [strategy] if result.strategy != "direct" else []
+    metric = stored.get("metric") or result.metric
+    return stored | {"strategies": strategies, "call": call, "metric": metric}

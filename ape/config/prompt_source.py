@@ -1,0 +1,104 @@
+"""A user's prompt file with its edits made, in the form that it came in."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from ape.config.prompts import parse_prompt_file
+from ape.core.errors import InputError
+from ape.core.requests import Message, as_messages
+from ape.core.user_prompts import UserPrompt
+
+_JSON_CONTENT = re.compile(r'"content"\s*:\s*("(?:[^"\\]|\\.)*+")', re.IGNORECASE)
+_ROW = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+
+
+@dataclass(frozen=True)
+class PromptSource:
+    name: str
+    """As a patch names it."""
+    content: str
+
+    @classmethod
+    def of_file(cls, path: Path, content: str) -> "PromptSource":
+        whole, here = path.expanduser().resolve(), Path.cwd().resolve()
+        is_below = whole.is_relative_to(here)
+        return cls(whole.relative_to(here).as_posix() if is_below else path.name, content)
+
+    @classmethod
+    def of_setting(cls, prompt: UserPrompt) -> "PromptSource":
+        if isinstance(prompt, str):
+            return cls("prompt.txt", prompt)
+        return cls("prompt.json", _dumped(prompt, is_json=True))
+
+    def edited(self, old: UserPrompt, new: UserPrompt) -> str:
+        if old == new or self.content == old:
+            return self.content if old == new else str(new)
+        mark = "\ufeff" * self.content.startswith("\ufeff")
+        content = self.content.removeprefix(mark)
+        if isinstance(old, str) or isinstance(new, str):
+            return mark + _with_line_breaks_of(content, str(new))
+        is_json = self.name.lower().endswith(".json")
+        with suppress(InputError, ValueError):
+            text = _with_line_breaks_of(content, _spliced(content, old, new, is_json))
+            if parse_prompt_file(Path(self.name), text) == new:
+                return mark + text
+        # Messages went, or the file shares text through anchors.
+        return mark + _with_line_breaks_of(content, _dumped(new, is_json))
+
+
+def _with_line_breaks_of(old: str, new: str) -> str:
+    """A row that was there ends as it did, and a new one like the row before it."""
+    ends: dict[str, list[str]] = {}
+    for row in reversed(_ROW.findall(old)):
+        text = row.rstrip("\r\n")
+        ends.setdefault(text, []).append(row[len(text) :])
+    rows, end = [], next(iter(re.findall(r"\r\n?|\n", old)), "\n")
+    for row in _ROW.findall(new):
+        text = row.rstrip("\r\n")
+        end = (ends[text].pop() if ends.get(text) else "") or end
+        rows.append(text + end * (row != text))
+    return "".join(rows)
+
+
+def _spliced(content: str, old: Sequence[Message], new: Sequence[Message], is_json: bool) -> str:
+    """Only the strings that changed are written anew."""
+    spans = (
+        [m.span(1) for m in _JSON_CONTENT.finditer(content)] if is_json else _yaml_spans(content)
+    )
+    for (start, end), was, now in reversed(list(zip(spans, old, new, strict=True))):
+        if was != now:
+            content = content[:start] + _spelt_like(content[start:end], now.content) + content[end:]
+    return content
+
+
+def _yaml_spans(content: str) -> Iterator[tuple[int, int]]:
+    document = yaml.compose(content, yaml.SafeLoader)
+    for message in document.value if document else ():
+        for key, value in message.value:
+            if str(key.value).lower() == "content":
+                yield value.start_mark.index, value.end_mark.index
+
+
+def _spelt_like(scalar: str, text: str) -> str:
+    """A literal block stays one. A JSON string is good YAML too."""
+    header, *rows = scalar.splitlines()
+    gap = scalar[len(scalar.rstrip()) :]
+    if not header.startswith("|") or not scalar[len(header) :].strip():
+        return json.dumps(text, ensure_ascii=scalar.isascii() and "\\u" in scalar) + gap
+    first = next(row for row in rows if row.strip())
+    indent = first[: len(first) - len(first.lstrip(" "))]
+    return (
+        "\n".join([header, *(row and indent + row for row in text.rstrip("\n").split("\n"))]) + gap
+    )
+
+
+def _dumped(messages: tuple[Message, ...], is_json: bool) -> str:
+    if is_json:
+        return json.dumps(as_messages(messages), indent=2, ensure_ascii=False) + "\n"
+    return yaml.safe_dump(as_messages(messages), sort_keys=False, allow_unicode=True)

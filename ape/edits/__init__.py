@@ -1,0 +1,1 @@
+"""A user's prompt as lines and sentences, and the edits that can be made to it."""

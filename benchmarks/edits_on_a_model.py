@@ -1,0 +1,84 @@
+"""Searches by edits on SmolLM3-3B: the house-rules sample, and two public tasks.
+
+    python -m benchmarks.edits_on_a_model sample
+    APE_DATA_DIR=... python -m benchmarks.edits_on_a_model cuad_post_termination clinc150
+
+Every prompt, the rivals included, has the same begun reply, stop and token limit.
+"""
+
+import argparse
+import os
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+import ape
+from ape.core.prompts import Prompt
+from ape.core.seeds import derive_rng
+from ape.core.statistics import paired_interval
+from ape.data.reading import read_examples
+from ape.report.terminal import print_findings
+
+SAMPLE = Path(__file__).parents[1] / "configs" / "bike_shop.yaml"
+SETTINGS = {
+    "model": "hf:HuggingFaceTB/SmolLM3-3B",
+    "layout": {"reply_start": "Output:"},
+    "call": {"stop": ["\n"], "max_tokens": 12},
+}
+SEEDS, DRAWS = 3, 2
+
+
+def sample() -> None:
+    for seed in range(SEEDS):
+        result = ape.search(config=SAMPLE, seed=seed)
+        lines = iter(result.source.after.splitlines())
+        is_whole = all(line in lines for line in result.source.before.splitlines())
+        print(f"\n## Seed {seed}: every original line is {'kept' if is_whole else 'NOT kept'}")
+        print_findings(result, result.folder)
+
+
+def against_random_demos(task: str, nearest: int) -> None:
+    folder = Path(os.environ["APE_DATA_DIR"], "tasks", task)
+    train, test = folder / "train.jsonl", folder / "test.jsonl"
+    result = ape.search(
+        train,
+        test=test,
+        prompt_file=folder / "prompt.txt",
+        split={"max_test": 500},
+        demos={"nearest": nearest},
+        **SETTINGS,
+    )
+    print(f"\n## {task}")
+    print_findings(result, result.folder)
+    held_out, own = [outcome.example for outcome in result.outcomes], result.baseline
+    static = (result.static or result.best).as_prompt()
+    pool = list(read_examples(train).examples)
+    draws = [tuple(derive_rng(task, draw).sample(pool, 8)) for draw in range(DRAWS)]
+
+    def scores(prompts: list[Prompt]) -> list[float]:
+        rows = ape.evaluate(prompts, held_out, metric="choice", **SETTINGS).rows
+        return [fmean(column) for column in zip(*(row.scores for row in rows), strict=True)]
+
+    ours = scores([static])
+    for form in ("inline", "turns"):
+        layout = replace(own.layout, demo_form=form)
+        theirs = scores([replace(own, demos=demos, layout=layout) for demos in draws])
+        gain, low, high = paired_interval(ours, theirs)
+        print(
+            f"Static winner {fmean(ours):.3f}; eight random demos, {form}, {fmean(theirs):.3f}: "
+            f"{gain:+.3f} ({low:+.3f} to {high:+.3f})",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("tasks", nargs="+")
+    parser.add_argument("--nearest", type=int, default=0)
+    given = parser.parse_args()
+    for task in given.tasks:
+        sample() if task == "sample" else against_random_demos(task, given.nearest)
+
+
+if __name__ == "__main__":
+    main()
