@@ -4,9 +4,7 @@ python -m benchmarks.ablation > benchmarks/results/ablation.md
 """
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from statistics import fmean
-from unittest.mock import patch
 
 from benchmarks.markdown import table
 from benchmarks.search.arena import Arena
@@ -18,7 +16,6 @@ from benchmarks.search.tasks import ABLATION
 PARTS = {
     "whole": {},
     "demos": {"demos": {"max": 0}},
-    "early few-shot": {},
     "reflection": {"reflect": {"rounds": 0}},
     "mixed meta-prompts": {"propose": {"templates": ["friend"]}},
     "paired elimination": {"race": {"drop_clear_losers": False}},
@@ -26,9 +23,6 @@ PARTS = {
     "log-probabilities": {},
 }
 """The settings that leave each part out."""
-WITHOUT_A_SETTING = {
-    "early few-shot": patch("ape.propose.demos.DemoProposer.first_variants", return_value=[]),
-}
 
 
 def scores(matches: Sequence[Match], part: str, share: float = 1) -> list[float]:
@@ -58,11 +52,8 @@ def main() -> None:
         arenas = [Arena(bench, task, seed) for task in args.tasks for seed in range(args.seeds)]
         matches = [Match(arena, start, args.tokens) for arena in arenas for start in STARTS]
         for part in parts:
-            with WITHOUT_A_SETTING.get(part, nullcontext()):
-                for match in matches:
-                    run_ape(
-                        part, match, match.cap, PARTS[part], logprobs=part != "log-probabilities"
-                    )
+            for match in matches:
+                run_ape(part, match, match.cap, PARTS[part], logprobs=part != "log-probabilities")
         rows = [table_row(matches, args.tasks, part) for part in parts]
     print(f"# Ablation on {args.model}, {args.proposer} proposing\n")
     print(f"Held-out points, as means of {len(matches)} runs of up to {args.tokens:,} tokens.\n")

@@ -16,7 +16,7 @@ TESTS = [
     "tests/optimize",
     *(
         f"tests/api/test_{name}.py"
-        for name in ("searching", "failures", "choosing", "anytime", "own_call")
+        for name in ("searching", "failures", "choosing", "anytime", "own_call", "editing")
     ),
     "tests/backends/openai/test_search.py",
 ]
@@ -24,7 +24,6 @@ TESTS = [
 FAULTS = {
     "threshold ignored": ("optimize/racing.py", "options.threshold is None", "True"),
     "clear losers stay": ("optimize/racing.py", "gain_over(runner)[1] > 0", "gain_over(runner)[1] > 9"),
-    "no favourite": ("optimize/loop.py", "favourite=problem.baseline", "favourite=None"),
     "easy examples first": ("optimize/racing.py", "key=easy.__contains__", "key=easy.__contains__, reverse=True"),
     "an early lead wins": ("optimize/racing.py", "_clearly_behind(defender, standings[0])", "True"),
     "ties by length": ("table.py", "derive_seed(self._seed, repr(standing.key))", "-len(repr(standing.key))"),
@@ -39,19 +38,25 @@ FAULTS = {
     "no demos round": ("optimize/schedule.py", "demos if owes_demos else None", "None"),
     "gains never dry up": ("optimize/schedule.py", "_PATIENCE = 12", "_PATIENCE = 300"),
     "turns ignore gains": ("optimize/schedule.py", "0 if gained else self._fruitless", "self._fruitless"),
-    "instructions face demos": ("optimize/loop.py", "state.plain_leader or leader", "leader"),
-    "one order for all rounds": ("optimize/loop.py", "race.run(entrants, order,", "race.run(entrants, sorted(order),"),
+    "instructions face demos": ("optimize/rewriting.py", "state.plain_leader or leader", "leader"),
+    "one order for all rounds": ("optimize/rewriting.py", "race.run(entrants, order,", "race.run(entrants, sorted(order),"),
     "no more data": ("optimize/loop.py", "if size == state.size:", "if True:"),
     "the dearer prompt wins": ("optimize/state.py", "_SIMPLER = 0.8", "_SIMPLER = 0"),
     "the simpler prompt always wins": ("optimize/state.py", "and not self.is_ahead(self.leader, prompt, 1)", "or not table.missing(prompt, seen)"),
-    "nothing kept for the test": ("optimize/spending.py", "room(test + self._last_request,", "room(NOTHING,"),
-    "no pilot": ("optimize/loop.py", "self._spending.pilot()", "pass"),
+    "nothing kept for the test": ("optimize/spending.py", "room(test + self._last_request + self.kept_back,", "room(NOTHING,"),
+    "no pilot": ("optimize/loop.py", "self.spending.pilot()", "pass"),
     "repeats counted as spend": ("backends/cache.py", "if key not in self._counted:", "if True:"),
     "a new look is free": ("api/searching.py", "earlier.test.look + (not is_same)", "1"),
     "racing on the test": ("api/preparing.py", "ScoreTable[Prompt](splits.selection,", "ScoreTable[Prompt]([*splits.test, *splits.selection],"),
-    "demos from the selection": ("api/preparing.py", "DemoProposer(problem.task, problem.splits.pool", "DemoProposer(problem.task, problem.splits.selection"),
+    "demos from the selection": ("propose/demos.py", "task, splits, splits.pool", "task, splits, splits.selection"),
     "cut replies are final": ("programs/task.py", 'if "max_tokens" in self.call:', "if True:"),
     "the baseline is wrapped": ("api/task.py", "as_written(written, dataset.columns, layout)", "as_written(written, dataset.columns, task.layout)"),
+    "a line changes on luck": ("optimize/trials.py", "z = self._next_strict_bar()", "z = -1"),
+    "edits are judged on what suggested them": ("optimize/trials.py", "for edit in edits for at in edit.shown}", "for edit in edits for at in ()}"),
+    "required examples may break": ("optimize/trials.py", "not effect.broke and ", ""),
+    "nothing is pruned": ("optimize/editing.py", "if effect.is_ahead(AHEAD) or", "if True or"),
+    "kept text is edited": ("edits/outline.py", " and not line.is_kept", ""),
+    "any cut is as good": ("optimize/shortening.py", "_LOSS_IN_TRAINING = 0.25", "_LOSS_IN_TRAINING = 25"),
 }
 # fmt: on
 

@@ -15,6 +15,8 @@ class Event:
     total: int = 0
     metrics: Mapping[str, float] = field(default_factory=dict)
     """At the end of a stage: figures worth tracking, such as the best score and the spend."""
+    is_minor: bool = False
+    """At the end of a stage: it was one of many small steps, and is not worth a line."""
 
 
 OnEvent = Callable[[Event], None]
@@ -38,3 +40,6 @@ class Progress:
 
     def end(self, **metrics: float) -> None:
         self._on_event(Event("end", self._name, self._total, self._total, metrics))
+
+    def end_quietly(self) -> None:
+        self._on_event(Event("end", self._name, self._total, self._total, is_minor=True))

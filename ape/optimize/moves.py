@@ -1,9 +1,10 @@
 """The kinds of round that edit a user's prompt. Each says whether it gained."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 
 from ape.core.retrieval import Index
 from ape.core.seeds import derive_rng
@@ -17,7 +18,7 @@ from ape.propose.call_edits import demo_edits
 from ape.propose.cleaning import content_words
 from ape.propose.edit_wordings import MEND
 from ape.propose.edits import EditWriter, json_fields
-from ape.propose.grouping import Group, group_mistakes, label_given
+from ape.propose.grouping import OTHER, Group, group_mistakes, label_given
 from ape.propose.reflection import Mistake, whole_mistakes
 from ape.table import Effect
 
@@ -45,19 +46,14 @@ class Moves:
 
     def add_rules(self, name: str) -> bool:
         """A line for each kind of mistake. Those that mend their kind are tested together."""
-        options, tried = self._method.reflection.options, self._state.edits.tried
+        options = self._method.reflection.options
         wanted = options.candidates or USUAL_EDITS
         each = min(LINES_A_GROUP, wanted)
         spare = self._search.spending.rollouts_left() - self._state.size
         fit = spare / ((each + 2) * MOST_HELD_BACK + GUARDS) * 0.6
-        groups = sorted(
-            self._groups(name), key=lambda g: -len(g.positions) / (1 + tried.get(g.name, 0))
-        )
-        groups = groups[: int(max(min(wanted / each, fit), 1))]
-        shown = [
-            g.positions[: max(min(options.mistakes, len(g.positions) // 3), 1)] for g in groups
-        ]
-        tried |= {group.name: tried.get(group.name, 0) + 1 for group in groups}
+        groups = self._promising_groups(name)[: int(max(min(wanted / each, fit), 1))]
+        shown = [g.positions[: max(min(options.mistakes, len(g.kin) // 3), 1)] for g in groups]
+        self._state.edits.shown += (at for positions in shown for at in positions)
         asked = {n: (group, self._mistakes(shown[n], group)) for n, group in enumerate(groups)}
         written = self._writer.for_groups(
             name,
@@ -78,6 +74,17 @@ class Moves:
         for edit in [edit for edit in passed if edit.alters_users_text][:_FINALISTS]:
             gained |= self._test_change(name, edit)
         return gained
+
+    def _promising_groups(self, name: str) -> list[Group]:
+        """Common kinds first, but each in turn, and inputs that were shown before last."""
+        shown, turns = Counter(self._state.edits.shown), Counter[str]()
+
+        def promise(group: Group) -> tuple[bool, float]:
+            turns[group.name] += 1
+            stale = fmean(shown[at] for at in group.positions[:4])
+            return group.name != OTHER, len(group.kin) / turns[group.name] / (1 + 4 * stale)
+
+        return sorted(self._groups(name), key=promise, reverse=True)
 
     def _best_of(self, name: str, edits: Sequence[Edit], group: Group) -> list[Edit]:
         """The edit that does most for a group's other mistakes, and any that mend yet others."""
@@ -118,7 +125,7 @@ class Moves:
         ]
         index = Index([self._table.examples[at].input for at in others])
         spoken_of = zip(*(index.nearest(edit.text, _PARTS) for edit in edits), strict=True)
-        held = [*(others[at] for row in spoken_of for at in row), *group.positions]
+        held = [*(others[at] for row in spoken_of for at in row), *group.positions, *group.kin]
         return [at for at in dict.fromkeys(held) if at in others][:MOST_HELD_BACK]
 
     def _guards(self, name: str, group: Group) -> list[int]:
@@ -162,10 +169,11 @@ class Moves:
     def mend_a_line(self, name: str) -> bool:
         """Look for a sentence of the user's that causes many mistakes, by leaving sentences out."""
         rng, wrong = derive_rng(self._task.seed, name), self._firm_mistakes(name)
-        everything = Group("mistakes of several kinds", rng.sample(wrong, len(wrong)))
-        for group in (*self._groups(name)[:2], everything):
-            probe = group.positions[: min(_PROBE, len(group.positions) // 2)]
-            if len(group.positions) < _FEWEST_TO_BLAME or not (place := self._blame(name, probe)):
+        everything = Group("mistakes of several kinds", rng.sample(wrong, len(wrong)), wrong)
+        kinds = {group.name: group for group in reversed(self._groups(name))}
+        for group in (*sorted(kinds.values(), key=lambda g: -len(g.kin))[:2], everything):
+            probe = group.positions[: min(_PROBE, len(group.kin) // 2)]
+            if len(group.kin) < _FEWEST_TO_BLAME or not (place := self._blame(name, probe)):
                 continue
             removal = Edit("remove", group.reason, place, shown=tuple(probe), label=group.label)
             mistakes = self._mistakes(probe[: self._method.reflection.options.mistakes])

@@ -104,7 +104,7 @@ class Race:
         if standings and self.on_stage:
             self.on_stage(self.name, standings, progress)
         else:
-            progress.end()
+            progress.end_quietly()
         return standings
 
     def _fill(self, runners: Sequence[Prompt], positions: Sequence[int]) -> Progress:

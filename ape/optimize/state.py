@@ -41,8 +41,10 @@ class Evidence:
 class EditLog:
     accepted: list[tuple[Edit, Evidence]] = field(default_factory=list)
     """The leader's edits."""
-    tried: dict[str, int] = field(default_factory=dict)
-    """How often each edit has been tried, and each kind of mistake been worked on."""
+    tried: dict[str, str] = field(default_factory=dict)
+    """Every edit that has been tried, with its text if it was a line to add."""
+    shown: list[int] = field(default_factory=list)
+    """The mistakes that the proposer has seen."""
     strict_tests: int = 0
     """How many changes to the user's own text have been tested."""
 

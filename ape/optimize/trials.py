@@ -44,12 +44,12 @@ class Trials:
         return not is_taken and _key(edit) not in self._state.edits.tried
 
     def note_tried(self, edits: Iterable[Edit]) -> None:
-        self._state.edits.tried |= dict.fromkeys(map(_key, edits), 1)
+        self._state.edits.tried |= {_key(edit): edit.text * (edit.kind == "add") for edit in edits}
 
     def rejected_lines(self) -> list[str]:
         accepted = set(map(_key, self.leader))
-        keys = (key for key in self._state.edits.tried if key not in accepted)
-        return [key.removeprefix("add ") for key in keys if key.startswith("add ")]
+        texts = (text for key, text in self._state.edits.tried.items() if key not in accepted)
+        return [text for text in texts if text and "\n" not in text]
 
     def screen(
         self, name: str, rivals: Sequence[Revision], positions: Sequence[int]

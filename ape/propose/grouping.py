@@ -19,9 +19,9 @@ from ape.table import ScoreTable
 
 _FEWEST = 3
 """One to suggest a line, and two to tell it from luck."""
-_LARGEST, _MOST_COMPARED = 16, 96
+_CLUSTER, _MOST_COMPARED = 8, 96
 _PARTICULARS = re.compile(r'"[^"]*"|\d+')
-_OTHER = "other mistakes"
+OTHER = "other mistakes"
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def group_mistakes(
     task: Task,
     rng: random.Random,
 ) -> list[Group]:
-    """By the right label, the wrong field or the metric's feedback. The largest come first."""
+    """By the right label, the wrong field or the metric's feedback."""
     row, kinds = table.rows[prompt], defaultdict[str, list[int]](list)
     wrong = [at for at in positions if at in row and row[at].score < 1]
     rng.shuffle(wrong)
@@ -63,11 +63,9 @@ def group_mistakes(
             continue
         general = (r if repeats[r] >= _FEWEST else _PARTICULARS.sub("…", r) for r in remarks[at])
         for kind in dict.fromkeys(general):
-            kinds[kind or _OTHER].append(at)
+            kinds[kind or OTHER].append(at)
     grouped = {at for members in kinds.values() if len(members) >= _FEWEST for at in members}
-    kinds[_OTHER] = list(
-        dict.fromkeys([*kinds[_OTHER], *(at for at in wrong if at not in grouped)])
-    )
+    kinds[OTHER] = list(dict.fromkeys([*kinds[OTHER], *(at for at in wrong if at not in grouped)]))
     groups = []
     for kind, members in kinds.items():
         del members[_MOST_COMPARED:]
@@ -81,7 +79,7 @@ def group_mistakes(
                 field, _, value = kind.partition(" should hold ")
                 remedy = (field, value) if is_json and value and "…" not in kind else None
                 groups.append(Group(clip(kind, 80), cluster, members, remedy=remedy))
-    return sorted(groups, key=lambda group: (group.name == _OTHER, -len(group.positions)))
+    return groups
 
 
 def label_given(rollout: Rollout, task: Task) -> str:
@@ -105,7 +103,6 @@ def _clusters(
     while len(left) >= _FEWEST:
         # Any of the denser third, so that another round shows the proposer other inputs.
         dense = sorted(left, key=density, reverse=True)[: max(len(left) // 3, 1)]
-        size = _LARGEST if len(left) >= 1.5 * _LARGEST else len(left)
-        cluster = around(rng.choice(dense))[:size]
+        cluster = around(rng.choice(dense))[:_CLUSTER]
         left = [other for other in left if other not in cluster]
         yield [positions[member] for member in cluster]

@@ -54,4 +54,5 @@ class ProgressDisplay:
             best = event.metrics.get("best_score")
             score = "" if best is None else f", best {best:.3f}"
             line = f"{printable(event.text)}{score} ({time.monotonic() - started:.1f} s)"
-            self._console.print(Text(line, style="dim"))
+            if not event.is_minor:
+                self._console.print(Text(line, style="dim"))

@@ -110,7 +110,8 @@ class Arena:
             )
         best, example = result.best, self.test[0]
         laid_out = self.prompt(best.instruction, best.demos).for_example(example)
-        is_shared = set(best.demos) <= set(self.pool) and best.n <= len(self.selection)
+        seen = {*self.pool, *self.selection}
+        is_shared = set(best.demos) <= seen and best.n <= len(seen)
         if best.for_example(example) != laid_out or not is_shared:
             raise RunError("APE searched with another layout or split than the peers are given.")
         return result

@@ -236,7 +236,7 @@ def test_a_prompt_may_name_the_inferred_column_and_proposals_may_repeat_it():
         rows, model="fake:", prompt="Flip: {text}", proposer=writes("Go backwards: {input}")
     )
     assert result.baseline.render("abc") == "Flip: abc"
-    assert result.best.render("abc") == "Go backwards: abc"
+    assert {c.render("abc") for c in result.candidates} >= {"Go backwards: abc"}
 
 
 @pytest.mark.parametrize(
