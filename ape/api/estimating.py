@@ -12,7 +12,8 @@ from ape.edits.edit import Edit
 from ape.edits.editor import Editor
 from ape.optimize.chains import questions_for_chains
 from ape.optimize.editing import FORMAT_EXAMPLES, USUAL_EDIT_ROUNDS
-from ape.optimize.moves import MOST_HELD_BACK, USUAL_EDITS, is_short
+from ape.optimize.moves.adding import MOST_HELD_BACK, USUAL_EDITS
+from ape.optimize.moves.inducing import is_short
 from ape.optimize.racing import count_rollouts
 from ape.optimize.schedule import USUAL_REFLECTIONS
 from ape.optimize.spending import FEWEST_CANDIDATES

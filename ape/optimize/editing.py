@@ -1,14 +1,17 @@
 """The search from a user's prompt: small edits, each of which has to earn its place."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import cached_property
 
 from ape.core.amounts import Amount
 from ape.core.prompts import Prompt
 from ape.edits.editor import Editor
 from ape.optimize.loop import OutOfBudget, Search
-from ape.optimize.moves import GUARDS, MOST_HELD_BACK, Moves, is_short
+from ape.optimize.moves.adding import GUARDS, MOST_HELD_BACK, AddRules
+from ape.optimize.moves.base import Move
+from ape.optimize.moves.inducing import Induce, is_short
+from ape.optimize.moves.mending import Mend
+from ape.optimize.moves.showing import AddDemos, Describe
 from ape.optimize.state import Evidence
 from ape.optimize.trials import AHEAD, WELL_AHEAD, Trials
 from ape.propose.call_edits import format_edits
@@ -90,24 +93,26 @@ class Editing(EditSearch):
                 return "no_more_gains"
             if self.spending.rollouts_left() < self.state.size + 2 * (MOST_HELD_BACK + GUARDS):
                 raise OutOfBudget  # No edit could be tested to the end.
-            is_stuck = not moves[title](self._begin_round(title))
+            is_stuck = not moves[title].run(self._begin_round(title))
             fruitless[title] = fruitless[title] + 1 if is_stuck else 0
         return "perfect" if self._is_perfect() else "rounds_done"
 
-    def _moves(self) -> dict[str, Callable[[str], bool]]:
+    def _moves(self) -> dict[str, Move]:
         """In the order of their first turns."""
-        moves, task = Moves(self, self.editor, self.trials), self.problem.task
+        task = self.problem.task
         writes = self.method.reflection.options.rounds != 0
         has_parts = bool(task.labels) or task.metric.name == "json"
-        listed = [
-            (_INDUCE, moves.induce, is_short(self.editor)),
-            (_EDIT, moves.add_rules, writes),
-            ("Demos", moves.add_demos, self.method.demos.wanted),
-            ("Mend", moves.mend_a_line, writes),
-            ("Describe", moves.describe, writes and has_parts),
-            (_INDUCE, moves.induce, self.method.spends_budget),
+        listed: list[tuple[str, type[Move], object]] = [
+            (_INDUCE, Induce, is_short(self.editor)),
+            (_EDIT, AddRules, writes),
+            ("Demos", AddDemos, self.method.demos.wanted),
+            ("Mend", Mend, writes),
+            ("Describe", Describe, writes and has_parts),
+            (_INDUCE, Induce, self.method.spends_budget),
         ]
-        return {title: move for title, move, is_on in listed if is_on}
+        return {
+            title: kind(self, self.editor, self.trials) for title, kind, is_on in listed if is_on
+        }
 
     def _next(self, titles: list[str], fruitless: Counter[str]) -> str | None:
         """Each kind has a turn, edits for as long as they gain. Then the least fruitless."""

@@ -1,0 +1,1 @@
+"""The kinds of round that edit a user's prompt."""

@@ -1,0 +1,65 @@
+"""Edits made from the examples themselves: descriptions and demos."""
+
+from ape.core.seeds import derive_rng
+from ape.optimize.moves.base import MOST_COMPARED, Move
+from ape.optimize.trials import WELL_AHEAD
+from ape.propose.call_edits import demo_edits
+from ape.propose.edits import json_fields
+
+_MOST_DESCRIBED = 30
+
+
+class _Showing(Move):
+    def _spare_examples(self, name: str) -> list[int]:
+        """To show: all that are not in use, and more if those are under a quarter."""
+        rng, total, size = (
+            derive_rng(self._task.seed, name, "spare"),
+            len(self._table.examples),
+            self._state.size,
+        )
+        used = range(self._search.problem.must_pass, size)
+        borrowed = rng.sample(used, max(min(total // 4 - (total - size), len(used)), 0))
+        return [*rng.sample(range(size, total), total - size), *borrowed]
+
+
+class Describe(_Showing):
+    def run(self, name: str) -> bool:
+        """Say what the labels or fields stand for. Of many labels, the most often mistaken."""
+        examples, row = self._table.examples, self._table.rows[self._search.leader]
+        spare = self._spare_examples(name)
+        subjects, title = json_fields(examples, spare[:MOST_COMPARED]), "fields"
+        if self._task.labels:
+            missed = [examples[at].output for at, rollout in row.items() if rollout.score < 1]
+            labels = sorted(self._task.labels, key=lambda label: -missed.count(label))
+            subjects, title = {label: [] for label in labels}, "labels"
+            for at in spare:
+                subjects.get(examples[at].output, []).append(at)
+        known = [subject for subject, positions in subjects.items() if positions][:_MOST_DESCRIBED]
+        edit = (
+            self._writer.describe(name, {s: subjects[s] for s in known}, title) if known else None
+        )
+        return bool(edit and self._trials.challenge(name, (edit,), "descriptions", WELL_AHEAD))
+
+
+class AddDemos(_Showing):
+    def run(self, name: str) -> bool:
+        rng, row = derive_rng(self._task.seed, name), self._table.rows[self._search.leader]
+        demos, spare = self._method.demos, self._spare_examples(name)
+        wrong = [at for at in self._in_use() if at in row and row[at].score < 1]
+        wrong = [at for at in wrong if at >= self._search.problem.must_pass]
+        wrong = rng.sample(wrong, min(len(wrong) // 3, 2 * demos.most))  # The others judge.
+        sets = [(e,) for e in demo_edits(self._editor, spare, wrong, demos.most, demos.wanted, rng)]
+        dearest = max(
+            (self._editor.prompt(self._trials.with_edits(one)) for one in sets),
+            key=lambda p: len(p.demos),
+            default=None,
+        )
+        if dearest is None:
+            return False
+        search = self._search
+        fit = search.spending.entrants(
+            [dearest], len(sets), self._state.size // 2, search.race_options, defended=False
+        )
+        sets = sets[: max(fit, 1)]
+        best = self._trials.choose(name, sets, ["demos"] * len(sets))
+        return bool(self._trials.challenge(name, best, "demos", WELL_AHEAD))
