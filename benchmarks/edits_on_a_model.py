@@ -8,11 +8,14 @@ Every prompt, the rivals included, has the same begun reply, stop and token limi
 
 import argparse
 import os
+import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
 import ape
+from ape.core.events import Event
 from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
 from ape.core.statistics import paired_interval
@@ -28,9 +31,14 @@ SETTINGS = {
 SEEDS, DRAWS = 3, 2
 
 
+def show(event: Event) -> None:
+    if event.metrics:
+        print(time.strftime("%X"), event.text, dict(event.metrics), file=sys.stderr)
+
+
 def sample() -> None:
     for seed in range(SEEDS):
-        result = ape.search(config=SAMPLE, seed=seed)
+        result = ape.search(config=SAMPLE, seed=seed, on_event=show)
         lines = iter(result.source.after.splitlines())
         is_whole = all(line in lines for line in result.source.before.splitlines())
         print(f"\n## Seed {seed}: every original line is {'kept' if is_whole else 'NOT kept'}")
@@ -46,6 +54,7 @@ def against_random_demos(task: str, nearest: int) -> None:
         prompt_file=folder / "prompt.txt",
         split={"max_test": 500},
         demos={"nearest": nearest},
+        on_event=show,
         **SETTINGS,
     )
     print(f"\n## {task}")
