@@ -10,7 +10,7 @@ from ape.api.models import Models, choose_models, describe_models
 from ape.api.notes import describe_call
 from ape.api.run import open_run
 from ape.api.saved_runs import load_runs
-from ape.api.task import MetricSpec, load_examples, note_unfilled, with_labels
+from ape.api.task import MetricSpec, note_unfilled, with_labels
 from ape.config.eval import EvalConfig
 from ape.config.loading import ConfigSource, load_config, merge
 from ape.config.prompts import check_prompt, read_prompt_file
@@ -61,7 +61,7 @@ def evaluate(
     models = choose_models(model, options)
     check_size(len(candidates), len(models), options)
     required = _load_requirement(options)
-    dataset = load_examples(options.data if examples is None else examples, options)
+    dataset = saved.read(options.data if examples is None else examples, options)
     everything, notes = dataset.examples, dataset.notes
     written = (prompt for prompt in candidates if not isinstance(prompt, Prompt))
     notes += dict.fromkeys(note for prompt in written for note in note_unfilled(prompt, dataset))

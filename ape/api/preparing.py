@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -31,6 +31,7 @@ from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
 from ape.core.templates import slots
 from ape.core.text import clip
+from ape.core.user_prompts import Columns
 from ape.data.profile import profile_answers
 from ape.data.splits import split_examples, without
 from ape.optimize.problem import Method, Problem
@@ -57,6 +58,7 @@ class Prepared:
     problem: Problem
     writer: Writer
     source: PromptSource
+    columns: Columns
     notes: list[str]
     on_event: OnEvent
 
@@ -164,7 +166,12 @@ def prepare_search(
         proposer = objects.get("proposer", config.proposer)
         proposing = open_companion(run, proposer, config.proposer_options, target)
         metric = objects.get("metric")
-        task = prepare_task(config, dataset, backend, judge, metric=metric, profile=profile)
+        # Prompts are written from the task's labels, so one that is only held out is none of them.
+        seen = {
+            a.casefold() for e in (*splits.pool, *splits.selection, *required) for a in e.answers
+        }
+        known = replace(profile, labels=tuple(x for x in profile.labels if x.casefold() in seen))
+        task = prepare_task(config, dataset, backend, judge, metric=metric, profile=known)
         check_shaping(config.call, sampled=config.strategy.draws_several)
         if "instruction" not in slots(task.layout.template):
             raise InputError("Bad layout: the template needs the slot {instruction}.")
@@ -193,7 +200,7 @@ def prepare_search(
                 dataset.columns,
                 **shared,
             )
-        yield Prepared(config, run, problem, writer, kept, notes, tell)
+        yield Prepared(config, run, problem, writer, kept, dataset.columns, notes, tell)
 
 
 def _name_of(value: object) -> tuple[str, str | None]:

@@ -1,13 +1,16 @@
 """The winners of finished searches as rows of an evaluation, called as they were then."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ape.api.task import load_examples
 from ape.config.eval import EvalConfig
 from ape.core.errors import InputError
 from ape.core.prompts import Prompt
+from ape.data.reading import Dataset
 from ape.results.search import SearchResult
 from ape.runs import read_stored
 
@@ -30,6 +33,15 @@ class SavedRuns:
     settings: dict[str, Any]
     """Those of the runs that the user left open."""
     labels: Sequence[str]
+    inferred_input: str
+
+    def read(self, source: object, config: EvalConfig) -> Dataset:
+        """The run's input column is the input, wherever the new data has it."""
+        dataset, wanted = load_examples(source, config), self.inferred_input
+        if wanted and dataset.columns.inferred.casefold() not in ("", wanted.casefold()):
+            with suppress(InputError):
+                return load_examples(source, config.model_copy(update={"input": (wanted,)}))
+        return dataset
 
 
 def load_runs(config: EvalConfig, given: Collection[str]) -> SavedRuns:
@@ -56,7 +68,7 @@ def load_runs(config: EvalConfig, given: Collection[str]) -> SavedRuns:
     winners = [(r.best.as_prompt(), str(f)) for r, f in zip(results, config.runs, strict=True)]
     choices = (c for r in results for o in r.outcomes[:1] for c in o.example.choices)
     labels = sorted(set(choices)) if settings.get("metric") == "choice" else []
-    return SavedRuns(winners, settings, labels)
+    return SavedRuns(winners, settings, labels, results[0].inferred_input if results else "")
 
 
 def _settings(folder: Path, result: SearchResult) -> dict[str, Any]:

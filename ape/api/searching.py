@@ -84,7 +84,8 @@ def _go_on(
         return None
     if state.leader:
         spends = " The budget will be spent, unless a prompt is perfect or gains dry up."
-        prepared.tell(f"The search goes on from where it stood.{spends * method.spends_budget}")
+        spends *= method.spends_budget and not config.shorten
+        prepared.tell(f"The search goes on from where it stood.{spends}")
         prepared.tell(describe_call(problem.task.backend, problem.task.call))
 
     save = partial(checkpoints.save_progress, state, chains)

@@ -7,11 +7,12 @@ from ape.api.preparing import Prepared
 from ape.core.prompts import Prompt
 from ape.core.replies import field_values
 from ape.core.requests import SYSTEM_ROLES, GenerateRequest, as_chat
+from ape.edits.applying import edited_messages
 from ape.edits.edit import Edit
 from ape.edits.editor import Editor
 from ape.optimize.state import Evidence, SearchState
 from ape.programs.strategies.program import StrategyProgram
-from ape.propose.cuts import TIGHTENED, UNTESTED
+from ape.propose.cuts import LOSING_NO_RULE
 from ape.results.findings import Candidate, Change, Findings, Source, Stage
 
 
@@ -39,6 +40,7 @@ def summarise(
         scorer=scorer if problem.ranks_by_probability else "accuracy",
         strategy=config.strategy.label,
         multiline=problem.task.multiline,
+        inferred_input=prepared.columns.inferred,
         budget=config.budget,
         **_evaluated_call(prepared, state, winner),
         **known,
@@ -64,15 +66,17 @@ def _edits(prepared: Prepared, state: SearchState, winner: Prompt) -> dict[str, 
     accepted = [
         one for one in state.edits.accepted if one[0].kind != "demos" or not winner.layout.nearest
     ]
-    changes = [_change(editor, edit, evidence) for edit, evidence in accepted]
+    changes = [
+        _change(editor, edit, evidence, prepared.config.shorten) for edit, evidence in accepted
+    ]
     changes.sort(
         key=lambda change: (not change.needs_approval, not change.before, not change.after)
     )
-    after = kept.edited(outline.written, editor.written(tuple(edit for edit, _ in accepted)))
+    after = kept.edited(outline.written, edited_messages(outline, [edit for edit, _ in accepted]))
     return {"changes": tuple(changes), "source": Source(kept.name, kept.content, after)}
 
 
-def _change(editor: Editor, edit: Edit, evidence: Evidence) -> Change:
+def _change(editor: Editor, edit: Edit, evidence: Evidence, is_cut: bool) -> Change:
     outline, line = editor.outline, edit.place.line
     is_in_text = line >= 0 and (edit.text or edit.alters_users_text)
     return Change(
@@ -84,7 +88,7 @@ def _change(editor: Editor, edit: Edit, evidence: Evidence) -> Change:
         checked=evidence.checked,
         fixed=tuple(editor.examples[at].input for at in evidence.fixed),
         broke=tuple(editor.examples[at].input for at in evidence.broke),
-        needs_approval=edit.reason in (UNTESTED, TIGHTENED),
+        needs_approval=is_cut and edit.reason not in LOSING_NO_RULE,
     )
 
 

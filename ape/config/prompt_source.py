@@ -13,6 +13,9 @@ from ape.config.prompts import parse_prompt_file
 from ape.core.errors import InputError
 from ape.core.requests import Message, as_messages
 from ape.core.user_prompts import UserPrompt
+from ape.edits.outline import indent
+
+_Span = tuple[int, int]
 
 _JSON_CONTENT = re.compile(r'"content"\s*:\s*("(?:[^"\\]|\\.)*+")', re.IGNORECASE)
 _ROW = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -36,20 +39,20 @@ class PromptSource:
             return cls("prompt.txt", prompt)
         return cls("prompt.json", _dumped(prompt, is_json=True))
 
-    def edited(self, old: UserPrompt, new: UserPrompt) -> str:
-        if old == new or self.content == old:
-            return self.content if old == new else str(new)
-        mark = "\ufeff" * self.content.startswith("\ufeff")
-        content = self.content.removeprefix(mark)
-        if isinstance(old, str) or isinstance(new, str):
-            return mark + _with_line_breaks_of(content, str(new))
-        is_json = self.name.lower().endswith(".json")
+    def edited(self, old: UserPrompt, new: Sequence[Message | None]) -> str:
+        """`new` has a message for each of the old ones, or None if it went."""
+        mark, kept = "\ufeff" * self.content.startswith("\ufeff"), tuple(filter(None, new))
+        content, is_json = self.content.removeprefix(mark), self.name.lower().endswith(".json")
+        if isinstance(old, str):
+            text = "".join(message.content for message in kept)
+            is_verbatim = self.content == old
+            return text if is_verbatim else mark + _with_line_breaks_of(content, text)
         with suppress(InputError, ValueError):
             text = _with_line_breaks_of(content, _spliced(content, old, new, is_json))
-            if parse_prompt_file(Path(self.name), text) == new:
+            if parse_prompt_file(Path(self.name), text) == kept:
                 return mark + text
-        # Messages went, or the file shares text through anchors.
-        return mark + _with_line_breaks_of(content, _dumped(new, is_json))
+        # A message went from JSON, or the file shares text through anchors.
+        return mark + _with_line_breaks_of(content, _dumped(kept, is_json))
 
 
 def _with_line_breaks_of(old: str, new: str) -> str:
@@ -66,36 +69,43 @@ def _with_line_breaks_of(old: str, new: str) -> str:
     return "".join(rows)
 
 
-def _spliced(content: str, old: Sequence[Message], new: Sequence[Message], is_json: bool) -> str:
-    """Only the strings that changed are written anew."""
-    spans = (
-        [m.span(1) for m in _JSON_CONTENT.finditer(content)] if is_json else _yaml_spans(content)
-    )
-    for (start, end), was, now in reversed(list(zip(spans, old, new, strict=True))):
+def _spliced(
+    content: str, old: Sequence[Message], new: Sequence[Message | None], is_json: bool
+) -> str:
+    """Only what changed is written anew."""
+    found = ((m.span(1), m.span(1)) for m in _JSON_CONTENT.finditer(content))
+    spans = found if is_json else _yaml_spans(content)
+    for (text, whole), was, now in reversed(list(zip(spans, old, new, strict=True))):
         if was != now:
-            content = content[:start] + _spelt_like(content[start:end], now.content) + content[end:]
+            start, end = text if now else whole
+            spelt = _spelt_like(content[start:end], now.content) if now else ""
+            content = content[:start] + spelt + content[end:]
     return content
 
 
-def _yaml_spans(content: str) -> Iterator[tuple[int, int]]:
+def _yaml_spans(content: str) -> Iterator[tuple[_Span, _Span]]:
+    """Of each message: its content, and all its rows."""
     document = yaml.compose(content, yaml.SafeLoader)
     for message in document.value if document else ():
+        last = len(content[: message.value[-1][1].end_mark.index].rstrip())
+        rows = (
+            content.rfind("\n", 0, message.start_mark.index) + 1,
+            f"{content}\n".index("\n", last) + 1,
+        )
         for key, value in message.value:
             if str(key.value).lower() == "content":
-                yield value.start_mark.index, value.end_mark.index
+                yield (value.start_mark.index, value.end_mark.index), rows
 
 
 def _spelt_like(scalar: str, text: str) -> str:
-    """A literal block stays one. A JSON string is good YAML too."""
+    """A block stays one, though a folded one becomes literal. A JSON string is good YAML too."""
     header, *rows = scalar.splitlines()
     gap = scalar[len(scalar.rstrip()) :]
-    if not header.startswith("|") or not scalar[len(header) :].strip():
+    if not header.startswith(("|", ">")) or not scalar[len(header) :].strip():
         return json.dumps(text, ensure_ascii=scalar.isascii() and "\\u" in scalar) + gap
-    first = next(row for row in rows if row.strip())
-    indent = first[: len(first) - len(first.lstrip(" "))]
-    return (
-        "\n".join([header, *(row and indent + row for row in text.rstrip("\n").split("\n"))]) + gap
-    )
+    margin = " " * indent(next(row for row in rows if row.strip()))
+    body = (row and margin + row for row in text.rstrip("\n").split("\n"))
+    return "\n".join([f"|{header[1:]}", *body]) + gap
 
 
 def _dumped(messages: tuple[Message, ...], is_json: bool) -> str:

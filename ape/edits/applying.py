@@ -7,13 +7,21 @@ from collections.abc import Sequence
 from ape.core.requests import Message
 from ape.core.user_prompts import UserPrompt
 from ape.edits.edit import Edit
-from ape.edits.outline import Line, Outline
+from ape.edits.outline import Line, Outline, indent
 
 _NUMBER = re.compile(r"\d+")
 
 
 def apply_edits(outline: Outline, edits: Sequence[Edit]) -> UserPrompt:
     """The text as the user would save it, with its keep markers."""
+    messages = tuple(filter(None, edited_messages(outline, edits)))
+    if isinstance(outline.written, str):
+        return "".join(message.content for message in messages)
+    return messages
+
+
+def edited_messages(outline: Outline, edits: Sequence[Edit]) -> list[Message | None]:
+    """One for each of the user's: None if it goes."""
     added: dict[int, list[str]] = defaultdict(list)
     changed: dict[int, dict[int, str]] = defaultdict(dict)
     for edit in edits:
@@ -43,12 +51,10 @@ def apply_edits(outline: Outline, edits: Sequence[Edit]) -> UserPrompt:
     if first := added.get(-1):
         at = next(iter(pieces), 0)
         messages[at] = Message(messages[at].role, "\n\n".join([*first, messages[at].content]))
-    if isinstance(outline.written, str):
-        return messages[0].content
     gone |= {
         at for at, old in enumerate(outline.messages) if old.content and not messages[at].content
     }
-    return tuple(message for at, message in enumerate(messages) if at not in gone)
+    return [None if at in gone else message for at, message in enumerate(messages)]
 
 
 def _whole(line: Line) -> str:
@@ -87,10 +93,6 @@ def _outer_lead(lines: Sequence[Line], number: int) -> str:
     lead = lines[number].lead
     while lines[number].kind == "item" and number and lines[number - 1].kind == "item":
         number -= 1
-        if _indent(lines[number].lead) < _indent(lead):
+        if indent(lines[number].lead) < indent(lead):
             lead = lines[number].lead
     return lead
-
-
-def _indent(lead: str) -> int:
-    return len(lead) - len(lead.lstrip())

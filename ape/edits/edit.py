@@ -24,6 +24,8 @@ class Edit:
     """The examples on which it shows most, if only some do."""
     label: str = ""
     """The answer that it argues for."""
+    is_for_a_group: bool = False
+    """It was written for one kind of mistake, and so its scope was chosen before it ran."""
 
     @property
     def alters_users_text(self) -> bool:

@@ -38,16 +38,13 @@ class Editor:
         is_begun = own.layout.reply_start or (own.turns and own.turns[-1].role == "assistant")
         return bool(self._begun.reply_start) and not is_begun
 
-    def written(self, revision: Revision) -> UserPrompt:
-        return apply_edits(self.outline, revision)
-
     def _prompt(self, revision: Revision) -> Prompt:
         layout, begun = self._layout, self._begun
         if any(edit.kind == "begin" for edit in revision):
             layout = replace(
                 layout, reply_start=begun.reply_start, stop=begun.stop, answers_at_once=True
             )
-        prompt = as_written(self.written(revision), self.outline.columns, layout)
+        prompt = as_written(apply_edits(self.outline, revision), self.outline.columns, layout)
         for edit in revision:
             if edit.kind == "demos":
                 form: DemoForm = "written" if edit.text else "turns" if prompt.turns else "inline"

@@ -11,7 +11,7 @@ from ape.core.text import split_sentences
 from ape.core.user_prompts import Columns, UserPrompt
 
 Kind = Literal["blank", "heading", "markup", "prose", "item", "block", "example", "turns"]
-"""A block is fenced code. `turns` is a user's message and its answer, given as an example."""
+"""A block is fenced code, JSON or front matter. `turns` is an example of two messages."""
 
 _BULLET = re.compile(r"[ \t]*(?:[-*+•]|\d{1,3}[.)])[ \t]+")
 _HEADING = re.compile(r"#{1,6} .*|<[\w-]+(?: [^<>]*)?>|\*\*[^*]{1,60}\*\*:?|(?:\S+ ){0,4}\S+:")
@@ -22,6 +22,10 @@ _ANSWER = re.compile(
     r"[\W\d]*(?:output|answer|a|assistant|label|response|reply|result)\**:", re.IGNORECASE
 )
 _QUESTION = re.compile(r"[\W\d]*\w+(?: \w+)?\**:")
+_TAG = re.compile(r"<(/?)([\w-]+)[^<>]*(?<!/)>")
+_RUNS_ON = re.compile(r"(?:,|\b(?:an?|and|by|for|in|is|of|on|or|the|to|with))\Z")
+_ABBREVIATION = re.compile(r"(?:\b\w|\b(?:approx|Dr|Mrs?|Ms|No|St|Inc|bzw|ca))\.\Z")
+_ORDINAL = re.compile(r"\b(?:am|der|den|vom|zum) \d+\.\Z")
 _SHORTEST_WRAPPED = 60
 
 
@@ -70,10 +74,15 @@ class Outline:
             Place(number, at)
             for number, line in enumerate(self.lines)
             if line.kind not in ("blank", "heading", "markup") and not line.is_kept
-            for at in range(len(line.sentences))
+            for at, sentence in enumerate(line.sentences)
+            if _tags_pair_up(sentence)
         ]
         """The sentences that may be edited."""
         self.removable = [p for p in self.places if not columns.placed(self.sentence(p))]
+
+    def is_one_statement(self, place: Place) -> bool:
+        """A block or a turn may hold many rules, so no gain can be put down to all of it."""
+        return self.lines[place.line].kind not in ("block", "turns")
 
     def sentence(self, place: Place) -> str:
         return self.lines[place.line].sentences[place.sentence].strip()
@@ -113,11 +122,23 @@ def _next_line(rows: Sequence[str], start: int) -> tuple[Kind, int]:
         while end < len(rows) and not rows[end].lstrip().startswith(fence[1]):
             end += 1
         return "block", min(end + 1, len(rows)) - start
+    if start == 0 and rows[0].strip() == "---":
+        end = next((at for at in range(1, len(rows)) if rows[at].strip() == "---"), 0) + 1
+        return "block" if end > 1 else kind, end
+    if rows[start].rstrip().endswith(("{", "[")):
+        depth = _depth(rows[start])
+        while depth > 0 and end < len(rows) and rows[end].strip():
+            depth, end = depth + _depth(rows[end]), end + 1
+        return "block", end - start
     if kind in ("blank", "markup"):
         return kind, 1
     if _QUESTION.match(rows[start]) and end < len(rows) and _ANSWER.match(rows[end]):
         return "example", 2
-    while kind != "heading" and end < len(rows) and _is_wrapped(rows[end - 1], rows[end]):
+    while (
+        kind != "heading"
+        and end < len(rows)
+        and _goes_on(kind, rows[start], *rows[end - 1 : end + 1])
+    ):
         end += 1
     return kind, end - start
 
@@ -134,13 +155,44 @@ def _kind(row: str) -> Kind:
     return "heading" if is_shouted or _HEADING.fullmatch(text) else "prose"
 
 
-def _is_wrapped(row: str, following: str) -> bool:
-    """Whether a sentence runs on into the following row."""
+def _goes_on(kind: Kind, first: str, row: str, following: str) -> bool:
+    """Whether the following row is more of the same item, or of a wrapped sentence."""
+    if _kind(following) != "prose":
+        return False
+    if kind == "item" and indent(following) > indent(first):
+        return True
     text = row.rstrip()
-    goes_on = len(text) >= _SHORTEST_WRAPPED and text[-1] not in ".!?:>。"
-    return goes_on and _kind(following) == "prose" and not _KEYED.match(following)
+    is_open = len(text) >= _SHORTEST_WRAPPED and text[-1] not in ".!?:>。"
+    runs_on = following.lstrip()[0].islower() or _RUNS_ON.search(text[-8:])
+    return is_open and bool(runs_on) and not _KEYED.match(following)
+
+
+def indent(row: str) -> int:
+    return len(row) - len(row.lstrip())
+
+
+def _depth(row: str) -> int:
+    return sum(map(row.count, "{[")) - sum(map(row.count, "}]"))
 
 
 def _sentences(text: str) -> list[str]:
-    sentences, rest = split_sentences(text)
-    return [*sentences, rest] if rest else sentences
+    """In doubt, a full stop ends none: half a sentence is no rule to remove."""
+    pieces, rest = split_sentences(text)
+    sentences: list[str] = []
+    for piece in filter(None, [*pieces, rest]):
+        start, end = piece.lstrip()[:1], "".join(sentences[-1:])[-12:]
+        is_more = (
+            start.islower() or start.isdigit() or _ABBREVIATION.search(end) or _ORDINAL.search(end)
+        )
+        if sentences and is_more and not piece.startswith("\n"):
+            sentences[-1] += piece
+        else:
+            sentences.append(piece)
+    return sentences
+
+
+def _tags_pair_up(sentence: str) -> bool:
+    tags = _TAG.findall(sentence)
+    return sorted(name for end, name in tags if end) == sorted(
+        name for end, name in tags if not end
+    )

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 
 from ape.core.retrieval import Index
 from ape.edits.outline import Line, Outline, Place
@@ -22,7 +23,7 @@ class Placer:
         for number, line in enumerate(outline.lines):
             if line.has_variables:
                 past_input.add(line.message)
-            elif _can_be_followed(line):
+            elif _can_be_followed(line, outline.lines[number + 1 : number + 2]):
                 # A variable in the first lines, such as a name, is no input to stay ahead of.
                 is_late = line.message in past_input and not outline.title(line.section)
                 if not is_late:
@@ -47,5 +48,14 @@ class Placer:
         return self._ends[max(range(len(self._ends)), key=fitness)] if self._ends else _FIRST
 
 
-def _can_be_followed(line: Line) -> bool:
-    return line.kind in ("prose", "item") and not line.is_kept and not line.text.endswith(":")
+def _can_be_followed(line: Line, rest: Sequence[Line]) -> bool:
+    """Nothing may come between a line and what it announces."""
+    if line.kind not in ("prose", "item") or line.is_kept or line.text.endswith(":"):
+        return False
+    for following in (one for one in rest if one.message == line.message and not one.is_kept):
+        is_opening = following.kind in ("markup", "block") or following.text.startswith("<")
+        if is_opening and not following.text.startswith("</"):
+            return False
+        if following.has_variables and line.text[-1].isalnum():
+            return False
+    return True

@@ -157,7 +157,10 @@ class Editing(EditSearch):
             effect = table.effect(leader, without, scope)
             if effect.is_ahead(AHEAD) or not trials.stays_right("Prune", without):
                 trials.lead(
-                    [(e, Evidence.of(effect) if e == edit else old) for e, old in log.accepted]
+                    [
+                        (e, Evidence.of(effect) if e == edit and e.is_for_a_group else old)
+                        for e, old in log.accepted
+                    ]
                 )
             else:
                 trials.lead(rest)

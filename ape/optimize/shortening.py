@@ -27,6 +27,14 @@ class Shortening(EditSearch):
         self._score_leader()
 
     def _later_rounds(self) -> Ending:
+        size = min(
+            self.spending.first_selection() + self.problem.must_pass, len(self.editor.examples)
+        )
+        if (
+            size > self.state.size
+        ):  # Under a larger cap, cuts that passed on few examples run again.
+            self.state.size = size
+            self.trials.lead([])
         outline, writer = self.editor.outline, EditWriter(self.method.writer, self.editor)
         rounds: dict[str, Callable[[str, set[Place]], list[Edit]]] = {
             "Examples and repeats": lambda name, cut: examples_and_repeats(outline),

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import NormalDist
 
+from ape.core.errors import RunError
 from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
 from ape.core.statistics import Z95
+from ape.core.text import clip
 from ape.edits.edit import Edit, Revision
 from ape.edits.editor import Editor
 from ape.optimize.loop import OutOfBudget, Search
@@ -108,11 +110,16 @@ class Trials:
         )
 
     def stays_right(self, name: str, prompt: Prompt) -> bool:
-        """An example that could not be checked is not known to have stayed right."""
         leader, required = self._search.leader, self._required
         self._search.stage(name, [prompt, leader], required)
         effect = self._table.effect(prompt, leader, required)
-        return not effect.broke and len(effect.positions) == len(required)
+        for at in set(required).difference(effect.positions):
+            gap = self._table.gaps[prompt].get(at) or self._table.gaps[leader][at]
+            raise RunError(
+                f"The must_pass example {clip(self._table.examples[at].input, 80)!r} could not be "
+                f"checked: {gap.reason.rstrip('.')}. Run the same command again to go on from here."
+            )
+        return not effect.broke
 
     def accept(self, edits: Revision, effect: Effect) -> None:
         log, kept = self._state.edits, set(self.with_edits(edits))

@@ -1,7 +1,9 @@
 """Edits that need no model: an explicit format, a begun reply, and demos."""
 
 import random
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import cycle, islice
 
 from ape.core.keeping import MARKER
@@ -14,15 +16,17 @@ from ape.propose.demos import draw_demos
 from ape.propose.edits import json_fields
 
 _MOST_NAMED, _SAMPLE = 30, 200
+_TOGETHER = "the format and the begun reply were tested together"
 
 
 def format_edits(editor: Editor, task: Task) -> list[Revision]:
     """Each by itself, and both."""
     text = _format_line(editor, task)
     line = Edit("add", "the output format", editor.placer.place(text, FORMAT), text)
-    begin = Edit("begin", "the model answers at once")
-    lines: list[Revision] = [(line,)] if text and _is_plain_text(text) else []
-    return [*lines, *((*one, begin) for one in [(), *lines] if editor.can_begin_reply)]
+    begin = Edit("begin", "so that the model answers at once")
+    both = tuple(replace(edit, reason=f"{edit.reason}; {_TOGETHER}") for edit in (line, begin))
+    is_possible = {(line,): _is_plain_text(text), (begin,): editor.can_begin_reply}
+    return [*filter(is_possible.get, is_possible), *[both] * all(is_possible.values())]
 
 
 def _format_line(editor: Editor, task: Task) -> str:
@@ -86,4 +90,4 @@ def _can_take_turns(editor: Editor) -> bool:
 
 def _is_plain_text(text: str) -> bool:
     """Text that goes into the user's own file must not be read as a variable or a marker there."""
-    return not slots(text) and "\\{" not in text and not MARKER.search(text)
+    return not slots(text) and not re.search(r"\\\{|[\r\0]", text) and not MARKER.search(text)

@@ -11,22 +11,25 @@ from ape.propose.cleaning import duplicate_key
 from ape.propose.edit_wordings import TIGHTEN
 from ape.propose.edits import EditWriter
 
-UNTESTED, TIGHTENED = "no example needs it", "tighter wording"
-"""The reasons for cuts that may lose a rule."""
+_REPETITION, _EMPTIED = "a repetition", "its section is empty"
+LOSING_NO_RULE = (_REPETITION, _EMPTIED)
+"""Cuts for any other reason need the user's approval."""
+_TITLE = re.compile(r"#+(?: +\S+){1,3}")
 _MOST_TIGHTENED, _FEWEST_WORDS, _TIGHTER = 24, 15, 0.8
 _PARTICULARS = re.compile(r'\d+|"[^"]*"|`[^`]*`')
 _NEGATION = re.compile(r"\b(?:no|not|never|nothing|avoid|without|ignore)\b|n['’]t\b", re.IGNORECASE)
 
 
 def examples_and_repeats(outline: Outline) -> list[Edit]:
-    """Only the very same words count as a repeat: one that differs may be another rule."""
+    """A repeat has the very same words in the same section. Any other may be another rule."""
     cuts, seen = [], set()
     for place in outline.removable:
-        key = duplicate_key(outline.sentence(place))
-        if outline.lines[place.line].kind in ("example", "turns"):
-            cuts.append(Edit("remove", "an example", place))
-        elif key in seen and len(key.split()) > 3:
-            cuts.append(Edit("remove", "a repetition", place))
+        line = outline.lines[place.line]
+        key = line.message, line.section, duplicate_key(outline.sentence(place))
+        if line.kind in ("example", "turns"):
+            cuts.append(Edit("remove", "it looks like an example", place))
+        elif key in seen and len(key[2].split()) > 3:
+            cuts.append(Edit("remove", _REPETITION, place))
         seen.add(key)
     return cuts
 
@@ -42,7 +45,7 @@ def tighter(name: str, outline: Outline, writer: EditWriter, gone: Collection[Pl
         return has_all and bool(_NEGATION.search(old)) == bool(_NEGATION.search(new))
 
     return [
-        replace(edit, reason=TIGHTENED)
+        replace(edit, reason="tighter wording")
         for edit in writer.reword(name, TIGHTEN, long[:_MOST_TIGHTENED])
         for old in [outline.sentence(edit.place)]
         if len(edit.text) <= _TIGHTER * len(old) and is_faithful(edit.text, old)
@@ -50,13 +53,17 @@ def tighter(name: str, outline: Outline, writer: EditWriter, gone: Collection[Pl
 
 
 def other_sentences(outline: Outline) -> list[Edit]:
-    """Whatever the first round could have cut keeps its reason from there."""
+    """All but the first, so that a prompt remains. Examples and repeats keep their reason."""
     known = {edit.place: edit for edit in examples_and_repeats(outline)}
-    return [known.get(place) or Edit("remove", UNTESTED, place) for place in outline.removable]
+    return [
+        known.get(place) or Edit("remove", "no example needs it", place)
+        for place in outline.removable
+        if place != outline.places[0]
+    ]
 
 
 def emptied_headings(outline: Outline, edits: Mapping[Place, Edit]) -> Iterator[Edit]:
-    """A heading that had lines under it and has lost them all. Tags stay, since they pair up."""
+    """A short Markdown heading that has lost all its lines. Any other could be a rule itself."""
     is_gone, lines = defaultdict[int, list[bool]](list), outline.lines
     for number, line in enumerate(lines):
         if line.kind != "blank" and number != line.section:
@@ -65,5 +72,5 @@ def emptied_headings(outline: Outline, edits: Mapping[Place, Edit]) -> Iterator[
     for section, gone in is_gone.items():
         if all(gone) and outline.title(section):
             heading = lines[section]
-            if not (heading.is_kept or heading.has_variables or heading.text.startswith("<")):
-                yield Edit("remove", "its section is empty", Place(section, 0))
+            if _TITLE.fullmatch(heading.text) and not (heading.is_kept or heading.has_variables):
+                yield Edit("remove", _EMPTIED, Place(section, 0))

@@ -13,7 +13,7 @@ _VERBS = {"remove": "Removed", "replace": "Changed", "add": "Added", "demos": "A
 
 def describe_change(change: Change) -> str:
     if change.kind == "begin":
-        return "The reply is begun for the model, so that it answers at once."
+        return f"The reply is begun, {change.reason}."
     if change.kind == "demos" and not change.after:
         return f"Added to the call: {change.reason}."
     section = f" under “{change.section}”" * bool(change.section)
@@ -26,7 +26,7 @@ def describe_evidence(change: Change) -> str:
     if not change.fixed and not change.broke:
         return ""
     return (
-        f"On {change.checked:,} training examples it fixed {len(change.fixed):,} "
+        f"Of {change.checked:,} training examples checked, it fixed {len(change.fixed):,} "
         f"and broke {len(change.broke):,}."
     )
 

@@ -73,6 +73,8 @@ def write_exports(run: RunSource, out: str | os.PathLike[str] | None = None) -> 
     if not result.static:
         del names["python"]
     texts = {name: export(result, format) for format, name in names.items()}
+    if source and source.before == source.after:
+        del texts[names["patch"]]  # git refuses a patch that changes nothing.
     if result.static:
         texts["static-request.json"] = export(replace(result, best=result.static), "request")
     for name in texts:

@@ -73,7 +73,7 @@ class Change:
     broke: tuple[str, ...]
     """The inputs among those."""
     needs_approval: bool = False
-    """A rule that was dropped or reworded for length, and that no example tested."""
+    """It was dropped or reworded for length, and may hold a rule that no example tests."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +151,8 @@ class Findings:
     """How the prompt was sent. A server with no system role got that text before the input."""
     multiline: bool = True
     """Whether a whole reply was graded, or only the line that holds its answer."""
+    inferred_input: str = ""
+    """The column that was taken for the input, if the user named none."""
     notes: tuple[str, ...]
     budget: BudgetOptions = field(default_factory=BudgetOptions)
     """The caps that the user gave."""

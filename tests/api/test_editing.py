@@ -319,7 +319,7 @@ def test_retrieval_that_gains_nothing_is_left_out():
 
 
 PADDED = (
-    f"{house_prompt(*map(rule, TOPICS), INERT[0])}\n"
+    f"{house_prompt(INERT[0], *map(rule, TOPICS))}\n"
     "<!-- keep -->\nNever quote a card.\n<!-- /keep -->\n"
     "\n# Examples\n\nInput: hello\nOutput: team_a\n"
 )
@@ -339,7 +339,6 @@ def test_shortening_keeps_what_the_examples_need_and_lists_the_rules_that_it_dro
     to_approve = {change.before for change in result.changes if change.needs_approval}
     assert to_approve >= {line for line in INERT if line not in text}
     assert {c.reason for c in result.changes if not c.needs_approval} == {
-        "an example",
         "a repetition",
         "its section is empty",
     }
@@ -373,3 +372,55 @@ def test_an_induced_instruction_may_place_a_variable_but_invent_none(reply, sent
     result = ape.search(questions(100), model=Simulated(), proposer=proposer, demos={"max": 0})
     assert skill_of(result.best.instruction) == (0.9 if sent else 0.5)
     assert not sent or sent in result.best.render("q1")
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [
+        "Examples:\nInput: a\nOutput: b\n\nNever quote a card.",
+        "**Never quote a card.**\nThank you for that.",
+        "## Refunds\nYou must Never quote a card.\n## Deletions\nYou must Never quote a card.",
+    ],
+)
+def test_a_rule_in_any_disguise_stays_or_needs_approval(tail):
+    result = search(prompt=f"Route it.\n\n{tail}", shorten=True)
+    listed = [change.before for change in result.changes if change.needs_approval]
+    assert "".join([result.best.instruction, *listed]).count("quote a card") == tail.count(
+        "quote a"
+    )
+
+
+def test_a_harmful_rule_takes_no_neighbour_along():
+    result = search(prompt=f"Route it.\n```\nNever quote a card.\n{PLANTED}\n```\n")
+    assert "Never quote a card." in result.best.instruction
+
+
+def test_a_label_that_is_only_held_out_reaches_no_prompt():
+    test = [(f"Ticket {n} about nothing", "team_secret") for n in range(900, 920)]
+    result = search(model=Talker("exactly one of these"), test=test)
+    assert "team_a" in result.best.instruction.rpartition("exactly one")[2]
+    assert not any("team_secret" in candidate.instruction for candidate in result.candidates)
+
+
+def test_a_larger_cap_tests_the_cuts_again_on_more_examples():
+    small, large = (
+        search(600, prompt=PADDED, shorten=True, budget={"calls": cap}, out="run")
+        for cap in (700, 6000)
+    )
+    assert (small.best.n < 100, large.best.n, large.test.verdict) == (True, 390, "as_good")
+
+
+def test_a_required_example_that_cannot_be_checked_stops_the_run():
+    class Down(Router):
+        def generate(self, requests, on_result=None):
+            pairs = zip(requests, super().generate(requests), strict=True)
+            return [ape.Failure("Down.") if "9000" in as_text(a.prompt) else b for a, b in pairs]
+
+    with pytest.raises(ape.RunError, match="'Ticket 9000 about loan' could not be checked: Down"):
+        search(model=Down(0), must_pass=[("Ticket 9000 about loan", "team_g")])
+
+
+def test_a_proposer_with_nothing_to_say_does_not_end_the_search():
+    result = search(prompt="Route it.", model=Talker("exactly one of these"), proposer=says(""))
+    assert result.test.verdict == "better"
+    assert any("no usable instruction" in note for note in result.notes)

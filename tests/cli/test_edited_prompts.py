@@ -67,6 +67,14 @@ def test_the_patch_turns_the_users_file_into_the_winner(name):
     assert name == "quoted.yaml" or sum(row.startswith(b"-") for row in rows[1:]) == 1
 
 
+def test_a_yaml_file_keeps_its_comments_when_a_turn_goes():
+    turns = "- role: user\n  content: Late!\n- role: assistant\n  content: |\n    team_a\n"
+    first = "# Owned by legal.\n- role: system\n  content: {}\n    Route it.{}\n"
+    last = "# The input.\n- role: user\n  content: '{input}'\n"
+    Path("p.yaml").write_text(first.format(">", "\n    Be kind.") + turns + last)
+    assert search(prompt_file="p.yaml", shorten=True).source.after == first.format("|", "") + last
+
+
 def test_the_terminal_leads_with_the_changed_lines_and_their_price(capsys):
     result = search(prompt=OWN)
     print_findings(result, None)
@@ -116,6 +124,14 @@ def test_a_saved_winner_is_scored_on_new_data_as_it_was_called():
     assert ape.evaluate(examples="new.csv", runs="warm").rows[0].call["temperature"] == 1
     assert "differ in call" in run("eval", "new.csv", "--run", "run", "--run", "warm").stderr
     assert run("eval", "new.csv", "--run", "nowhere").exit_code == 2
+
+
+def test_columns_that_were_inferred_are_the_runs_too():
+    write_pairs("old.csv", [f"word{n}x" for n in range(60)])
+    ape.search("old.csv", model="fake:", out="run")
+    Path("new.csv").write_text("flipped,word\ncba,abc\n")
+    assert ape.evaluate(examples="new.csv", runs="run").examples[0].input == "abc"
+    assert ape.evaluate(examples=[("abc", "cba")], runs="run").examples[0].input == "abc"
 
 
 def test_a_run_folder_does_not_choose_the_server():

@@ -73,6 +73,19 @@ def test_all_that_can_be_removed_leaves_kept_text_and_variables(text):
         ("Route it.\n\nTicket:\n{input}\nTeam:", "Route it.\nNew rule.\n\nTicket:\n{input}\nTeam:"),
         ("What is the capital of {input}?", "New rule.\n\nWhat is the capital of {input}?"),
         ("Route it.\n\n# Examples\na -> b\n", "Route it.\nNew rule.\n\n# Examples\na -> b\n"),
+        (
+            'Route it.\nReply so:\n{\n  "a": "b"\n}\n',
+            'Route it.\nNew rule.\nReply so:\n{\n  "a": "b"\n}\n',
+        ),
+        (
+            "1. Escalate.\n   Except on Sunday.\n",
+            "1. Escalate.\n   Except on Sunday.\n2. New rule.\n",
+        ),
+        (
+            "Route it.\n\nThe ticket\n<<<\n{input}",
+            "Route it.\nNew rule.\n\nThe ticket\n<<<\n{input}",
+        ),
+        ("---\nrules: many\n---\nRoute it.\n", "---\nrules: many\n---\nRoute it.\nNew rule.\n"),
         (KEPT, f"New rule.\n\n{KEPT}"),
     ],
 )
@@ -100,6 +113,19 @@ def test_of_messages_the_examples_and_the_begun_reply_get_no_line():
 def test_a_removal_takes_one_sentence_and_leaves_no_hole():
     assert without("- One. Two. Three.\n- Four.\n", "One.", "Four.") == "- Two. Three.\n"
     assert without("One.\n\nTwo.\n\nThree.\n", "Two.") == "One.\n\nThree.\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("No refunds over approx. 50 dollars. Gib z. B. nie am 3. Oktober nach.", 2),
+        ("<rules>Never quote a card. Be brief. Be kind.</rules>", 1),
+        ("Never quote a card number to anybody at all, whoever they say they are\nSend it on.", 2),
+        ("Never quote a card number to anybody at all, whoever they say that they\nare.", 1),
+    ],
+)
+def test_what_can_be_removed_is_one_whole_sentence(text, count):
+    assert len(Outline(text, Columns()).removable) == count
 
 
 def test_keep_markers_are_not_sent_and_must_pair_up():

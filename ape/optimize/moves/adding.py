@@ -87,7 +87,7 @@ class AddRules(Move):
             news = len(set(effect.fixed) - mended) - len(effect.broke)
             is_needed = news >= max(_LEAST_MENDED, len(effect.fixed) / 2 * bool(chosen))
             if is_needed and effect.net > 0 and self._trials.keeps_required(name, [edit]):
-                chosen.append(replace(edit, scope=scope))
+                chosen.append(replace(edit, scope=scope, is_for_a_group=True))
                 mended.update(effect.fixed)
         return chosen
 

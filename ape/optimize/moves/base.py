@@ -29,6 +29,7 @@ class Move(ABC):
 
     def _test_change(self, name: str, edit: Edit) -> bool:
         is_free = all(edit.place != e.place for e in self._trials.leader if e.alters_users_text)
+        is_free &= self._editor.outline.is_one_statement(edit.place)
         return is_free and bool(self._trials.challenge(name, (edit,), "edit", 0))
 
     def _in_use(self) -> list[int]:

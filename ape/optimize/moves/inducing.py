@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from ape.core.errors import NoProposal
+from ape.core.events import Event
 from ape.edits.edit import Revision
 from ape.edits.editor import Editor
 from ape.optimize.moves.base import Move
@@ -31,10 +33,18 @@ class Induce(Move):
             [search.leader], wanted, state.size, search.race_options, defended=True, proposal=price
         )
         round = Round(name, number, max(fit, 1), self._table, [], search.leader, state.origins)
-        total = len(self._table.examples)
+        try:
+            proposals = induction.propose(round)
+        except NoProposal as error:  # The other rounds may still gain.
+            self._method.writer.on_event(Event("note", str(error)))
+            return False
+        outline, total = self._editor.outline, len(self._table.examples)
         pool = tuple(range(total - len(search.problem.splits.pool), total))
-        places, origins = self._editor.outline.places * short, dict[Revision, str]()
-        for at, (prompt, origin) in enumerate(induction.propose(round)):
+        places, origins = (
+            [*filter(outline.is_one_statement, outline.places)] * short,
+            dict[Revision, str](),
+        )
+        for at, (prompt, origin) in enumerate(proposals):
             added = replace(self._writer.addition(prompt.instruction, _INDUCED), shown=pool)
             forms = [added]
             if places:  # Every other one tries a sentence's place first.

@@ -43,6 +43,7 @@ class Mend(Move):
     def _blame(self, name: str, probe: Sequence[int]) -> Place | None:
         outline, row = self._editor.outline, self._table.rows[self._search.leader]
         suspects = [p for p in outline.removable if self._trials.is_new(Edit("remove", "", p))]
+        suspects = list(filter(outline.is_one_statement, suspects))
         about = " ".join(
             f"{self._table.examples[at].input[:200]} {row[at].output[:40]}" for at in probe
         )
