@@ -28,7 +28,7 @@ SETTINGS = {
     "layout": {"reply_start": "Output:"},
     "call": {"stop": ["\n"], "max_tokens": 12},
 }
-SEEDS, DRAWS = 3, 2
+SEEDS = 3
 
 
 def show(event: Event) -> None:
@@ -62,16 +62,15 @@ def against_random_demos(task: str, nearest: int) -> None:
     held_out, own = [outcome.example for outcome in result.outcomes], result.baseline
     static = (result.static or result.best).as_prompt()
     pool = list(read_examples(train).examples)
-    draws = [tuple(derive_rng(task, draw).sample(pool, 8)) for draw in range(DRAWS)]
+    demos = tuple(derive_rng(task, 0).sample(pool, 8))
 
-    def scores(prompts: list[Prompt]) -> list[float]:
-        rows = ape.evaluate(prompts, held_out, metric="choice", **SETTINGS).rows
-        return [fmean(column) for column in zip(*(row.scores for row in rows), strict=True)]
+    def scores(prompt: Prompt) -> list[float]:
+        return list(ape.evaluate(prompt, held_out, metric="choice", **SETTINGS).rows[0].scores)
 
-    ours = scores([static])
+    ours = scores(static) if result.static else [outcome.score for outcome in result.outcomes]
     for form in ("inline", "turns"):
         layout = replace(own.layout, demo_form=form)
-        theirs = scores([replace(own, demos=demos, layout=layout) for demos in draws])
+        theirs = scores(replace(own, demos=demos, layout=layout))
         gain, low, high = paired_interval(ours, theirs)
         print(
             f"Static winner {fmean(ours):.3f}; eight random demos, {form}, {fmean(theirs):.3f}: "
