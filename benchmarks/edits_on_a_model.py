@@ -53,6 +53,7 @@ def against_random_demos(task: str, nearest: int) -> None:
         test=test,
         prompt_file=folder / "prompt.txt",
         split={"max_test": 500},
+        reflect={"rounds": 1},
         demos={"nearest": nearest},
         on_event=show,
         **SETTINGS,

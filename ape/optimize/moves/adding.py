@@ -16,7 +16,7 @@ from ape.table import Effect
 USUAL_EDITS, LINES_A_GROUP, MOST_HELD_BACK, GUARDS = 24, 3, 12, 12
 _LEAST_MENDED = 2
 """One example can change by luck."""
-_FINALISTS, _SINGLE_TESTS, _SPOKEN_OF = 2, 3, 4
+_FINALISTS, _SINGLE_TESTS, _SPOKEN_OF, _MOST_OF_A_KIND = 2, 3, 4, 3
 
 
 class AddRules(Move):
@@ -60,16 +60,21 @@ class AddRules(Move):
             stale = fmean(shown[at] for at in group.positions[:4])
             return group.name != OTHER, len(group.kin) / turns[group.name] / (1 + 4 * stale)
 
-        return sorted(self._groups(name), key=promise, reverse=True)
+        kinds = defaultdict[str, list[Group]](list)
+        ranked = sorted(self._groups(name), key=promise, reverse=True)
+        for group in ranked:
+            kinds[group.name].append(group)
+        # Lines for one kind mostly say the same, so a task with few kinds has small rounds.
+        return [group for group in ranked if group in kinds[group.name][:_MOST_OF_A_KIND]]
 
     def _best_of(self, name: str, edits: Sequence[Edit], group: Group) -> list[Edit]:
         """The edit that does most for a group's other mistakes, and any that mend yet others."""
         held = self._held_back(name, edits, group)
-        effects = dict(zip(edits, self._screen(name, edits, held), strict=True))
+        effects = self._screen_in_halves(name, edits, held)
         best = max(effects, key=lambda edit: effects[edit].net)
         if best.kind == "add" and 4 * len(effects[best].fixed) <= 3 * len(held):
-            variants = self._writer.variants(best)
-            for variant, effect in zip(variants, self._screen(name, variants, held), strict=True):
+            variants = self._screen_in_halves(name, self._writer.variants(best), held, 1)
+            for variant, effect in variants.items():
                 # A worse place has to be worth it.
                 if effect.net - effects[best].net >= _LEAST_MENDED * (variant.place != best.place):
                     effects[variant] = effect
@@ -90,6 +95,16 @@ class AddRules(Move):
                 chosen.append(replace(edit, scope=scope, is_for_a_group=True))
                 mended.update(effect.fixed)
         return chosen
+
+    def _screen_in_halves(
+        self, name: str, edits: Sequence[Edit], held: Sequence[int], most: int | None = None
+    ) -> dict[Edit, Effect]:
+        """Only those that mend any of the first half, up to `most`, meet the second."""
+        effects = dict(
+            zip(edits, self._screen(name, edits, held[: MOST_HELD_BACK // 2]), strict=True)
+        )
+        alive = sorted((e for e in edits if effects[e].fixed), key=lambda e: -effects[e].net)[:most]
+        return effects | dict(zip(alive, self._screen(name, alive, held), strict=True))
 
     def _held_back(self, name: str, edits: Sequence[Edit], group: Group) -> list[int]:
         """The mistakes that the proposer did not see: first those that its lines speak of."""
