@@ -95,8 +95,8 @@ def _changes(findings: Findings) -> Iterator[Text]:
     for change in findings.changes:
         for sign, text, colour in (("-", change.before, "red"), ("+", change.after, "green")):
             rows = list(filter(str.strip, text.splitlines()))
-            if change.kind == "demos" and len(rows) > _ROWS:
-                rows[_ROWS - 1 :] = ["…"]
+            if change.kind == "demos":  # The report has them whole.
+                rows = [*(clip(row, 92) for row in rows[:_ROWS]), *["…"] * (len(rows) > _ROWS)]
             yield from (plain(f"{sign} {row}", colour) for row in rows)
         yield plain(f"  {describe_change(change)} {describe_evidence(change)}".rstrip())
         for verb, inputs in (("fixed", change.fixed), ("broke", change.broke)):
