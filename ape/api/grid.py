@@ -20,9 +20,9 @@ from ape.core.errors import InputError
 from ape.core.prompts import Prompt
 from ape.core.seeds import derive_seed
 from ape.core.user_prompts import UserPrompt
-from ape.data.profile import AnswerProfile
 from ape.data.reading import Dataset
 from ape.programs.strategies.program import StrategyProgram
+from ape.score.profile import AnswerProfile
 from ape.table import ScoreTable
 
 MAX_ROWS = 1000

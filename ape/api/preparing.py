@@ -32,7 +32,7 @@ from ape.core.seeds import derive_rng
 from ape.core.templates import slots
 from ape.core.text import clip
 from ape.core.user_prompts import Columns
-from ape.data.profile import profile_answers
+from ape.score.profile import profile_answers
 from ape.data.splits import split_examples, without
 from ape.optimize.problem import Method, Problem
 from ape.optimize.spending import Spending

@@ -14,11 +14,11 @@ from ape.core.examples import Example
 from ape.core.prompts import Layout, Prompt
 from ape.core.templates import check_slots, slots
 from ape.core.user_prompts import Columns, UserPrompt, as_template, as_written, unfilled_braces
-from ape.data.profile import AnswerProfile, profile_answers
 from ape.data.reading import Dataset, read_examples
 from ape.programs.task import ASK_FOR_ANSWER, Task
 from ape.score.grading import Metric
 from ape.score.metrics import load_metric
+from ape.score.profile import AnswerProfile, profile_answers
 from ape.score.text_metrics import TextMetric
 
 MetricSpec = str | Callable[..., Any] | Metric

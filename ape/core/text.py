@@ -7,6 +7,10 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 """Half of a UTF-16 pair, which no encoding can write."""
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FENCED = re.compile(r"```(?:[\w+-]*[ \t]*\n)?(.*?)(?:```|\Z)", re.DOTALL)
+_WHOLLY_FENCED = re.compile(r"```[\w+-]*[ \t]*\n((?:(?!```).*\n)*)```")
+_REASONING = "think|thinking|thought|reasoning|scratchpad"
+_REASONING_START = re.compile(rf"<(?:{_REASONING})>|\[THINK\]")
+_REASONING_END = re.compile(rf"</(?:{_REASONING})>|\[/THINK\]")
 _SENTENCE_END = re.compile(
     r"(?:(?<!\b[a-z]\.[a-z])(?<!\betc)(?<!\bvs)(?<!^\d)[.!?][\"'”’)]*(?=\s|$)|[。！？])",
     re.IGNORECASE | re.MULTILINE,
@@ -15,14 +19,14 @@ _SENTENCE_END = re.compile(
 
 def without_reasoning(reply: str) -> str:
     """Unfinished reasoning is nothing."""
-    text = reply.rpartition("</think>")[2].strip()
-    return "" if text.startswith("<think>") else text
+    text = _REASONING_END.split(reply)[-1].strip()
+    return "" if _REASONING_START.match(text) else text
 
 
 def unwrap(reply: str) -> str:
     """The reply without its reasoning block and its code fence."""
     text = without_reasoning(reply)
-    fenced = _FENCED.match(text)
+    fenced = _WHOLLY_FENCED.fullmatch(text) or _FENCED.match(text)
     return fenced[1].strip() if fenced else text
 
 

@@ -11,7 +11,6 @@ from ape.core.seeds import derive_seed
 from ape.programs.base import Advance, Job, Program, Rollout
 from ape.programs.task import Task
 from ape.programs.token_limits import Call, Reply
-from ape.score.answers import extract_answer
 
 
 @dataclass(frozen=True)
@@ -27,9 +26,8 @@ class DirectProgram(Program):
     def _call(self, prompt: Prompt, example: Example, *, full: bool) -> Call:
         task, decoding = self.task, self.task.decoding(prompt)
         sampled = bool(decoding.get("temperature"))
-        # Which of several lines holds the answer is not known until the reply ends.
-        may_settle = task.multiline or "\n" in decoding["stop"]
-        rule = task.metric.stop_rule(example) if may_settle else None
+        # Any other reply may yet mark another answer as its last.
+        rule = task.metric.stop_rule(example) if task.is_begun(prompt) else None
         request = GenerateRequest(
             prompt.for_example(example),
             draft=prompt.continuation(example.output),
@@ -45,8 +43,8 @@ def grade_replies(
 ) -> list[Rollout | Failure]:
     """One rollout a job. A failure of the model or of the metric stays a failure."""
     answered = [
-        (extract_answer(reply.text, task.multiline), example)
-        for (_, example), (reply, _) in zip(jobs, replies, strict=True)
+        (task.read(reply.text, prompt, example), example)
+        for (prompt, example), (reply, _) in zip(jobs, replies, strict=True)
         if isinstance(reply, Generation)
     ]
     grades = iter(task.metric.grade(answered))

@@ -6,9 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from ape.backends.base import Backend
+from ape.core.examples import Example
 from ape.core.prompts import Layout, Prompt
 from ape.programs.token_limits import BEGUN_CEILING, CEILING, TokenLimits
+from ape.score.answers import extract_answer
 from ape.score.grading import Metric
+from ape.score.text_metrics import TextMetric
 
 ASK_FOR_ANSWER = "\n\nReply with the output only."
 """The ending of APE's own layout where the reply cannot be begun."""
@@ -43,6 +46,18 @@ class Task:
         """Keywords for the prompt's first `GenerateRequest`, apart from the seed."""
         room = self.answer_tokens + (0 if prompt.begins_reply else _PREAMBLE_TOKENS)
         return {"max_tokens": room, "stop": prompt.layout.stop, **self.call}
+
+    def is_begun(self, prompt: Prompt) -> bool:
+        """Whether the reply is one begun line. Then its first answer counts."""
+        return prompt.begins_reply and "\n" in self.decoding(prompt)["stop"]
+
+    def read(self, reply: str, prompt: Prompt, example: Example) -> str:
+        """The answer that is graded. A metric that is not one of text gets the whole reply."""
+        if not isinstance(self.metric, TextMetric):
+            return extract_answer(reply, self.multiline)
+        return self.metric.read(
+            reply, example, multiline=self.multiline, is_begun=self.is_begun(prompt)
+        )
 
     def ceiling(self, prompt: Prompt) -> int:
         """How far the token limit may be raised for a reply that it cut."""

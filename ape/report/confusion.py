@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ape.results.findings import Outcome
-from ape.score.answers import extract_answer
-from ape.score.text_metrics import pick_choice
+from ape.score.answers import find_candidate
+from ape.score.choices import choices_of
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ def confusion_matrix(outcomes: Sequence[Outcome], multiline: bool) -> Confusion 
     if not choices or any(outcome.example.choices != choices for outcome in outcomes):
         return None
     texts = {text for o in outcomes for text in (o.output, *o.example.answers)}
-    label_of = {text: pick_choice(extract_answer(text, multiline), choices) for text in texts}
+    known = choices_of(choices)
+    label_of = {text: find_candidate(text, known.named, known.alone) for text in texts}
     pairs: Counter[tuple[str | None, str | None]] = Counter()
     for outcome in outcomes:
         given = label_of[outcome.output]

@@ -1,38 +1,43 @@
-"""Finding the answer in a reply, and the forms in which answers are compared."""
+"""Finding the answer in a reply. Its reasoning comes off, and then the evidence has one order:
 
-import unicodedata
-from decimal import Decimal
-from functools import lru_cache
+1. an answer that the reply marks as such, the last if there are several;
+2. a line, or the reply's opening, that is only an answer;
+3. the sole candidate: of those in bold, of the whole reply, or of its first and last sentences.
+"""
+
+import json
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
+from typing import TypeVar
 
 import regex
 
-from ape.core.text import unwrap
+from ape.core.text import split_sentences, unwrap
+
+FoundT = TypeVar("FoundT", bound=Hashable)
 
 _LABELS = ("output:", "answer:", "final answer:")
 _LABEL = regex.compile(r"\**(?:output|(?:final )?answer)(?::\*\*|\**:)", flags=regex.I)
 _LEAD_IN = regex.compile(r".*:\**|(?:sure|certainly|of course|okay)[!.]", flags=regex.I)
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
-_DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
-_TOKEN = regex.compile(
-    rf"(?<![\w.])-?\.?{_DIGITS}(?:\.\d+)*(?!\w)"  # A number keeps its sign and its decimals.
-    rf"|[{_UNSPACED}]"
-    rf"|[\w--{_UNSPACED}]+(?:'\w+)*"
-    r"|\S",
-    flags=regex.V1,
+_ANSWER_WORDS = "answer|output|antwort|réponse|respuesta|risposta|resposta|ответ"
+_KIND_WORDS = "result|option|choice|label|category|class|intent|classification|sentiment"
+_MARKED = regex.compile(
+    r"<(?P<tag>answer|final_answer|final)>(?P<answer>[^<]*+)</(?P=tag)>"
+    r"|\\boxed\{(?P<answer>(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+)\}"
+    r"|^#### (?P<answer>[-\p{Sc}]*\d[\d,. ]*+)$"
+    rf"|(?:\b(?:{_ANSWER_WORDS}|(?P<kind>{_KIND_WORDS}))(?: here)?[*_]*+"
+    r"(?: ?:| is\b:?| (?:seems to|would|must|should) be\b:?)|答案[是为]?[:：]?|정답은)"
+    r"(?:\*\*(?=\s))?\s*+(?:\\\[\s*+)?(?=(?P<answer>[^\n]{1,2000}))",
+    flags=regex.I | regex.M,
 )
-_NUMBER = regex.compile(
-    r"(?P<sign>(?<!\w)-\p{Sc}?)?"
-    r"(?:(?P<grouped>[1-9]\d{0,2}(?:,\d{3})+(?!\d)(?:\.\d+)?)"
-    r"|(?P<plain>\d+(?:[.,]\d+)?|(?<![\w.])\.\d+))"
-    r"(?P<exponent>e[-+]?\d{1,3}(?!\d))?(?:/(?P<divisor>[1-9]\d*))?"
-)
-_SUM = regex.compile(r"[-+*/x×÷().,\d\p{Sc} ]*")
-_LOOKALIKES = str.maketrans(
-    dict.fromkeys("‘’", "'") | dict.fromkeys("“”„«»", '"') | dict.fromkeys("−–", "-")
-)
-_WRAPPERS = frozenset("\"'`*「」")
-_FULL_STOPS = frozenset(".!。！")
-_PROSE = _WRAPPERS | _FULL_STOPS | frozenset(",;:?-–—…¿¡、，？")
+_FIELDS = ("final_answer", "answer", "output", "result", "label", "category", "intent")
+_LATEX_TEXT = regex.compile(r"\\(?:text|mathrm|textbf)\{([^{}]*)\}")
+_DECORATED = regex.compile(r"(?:[-*•>]|#+) +(?=\p{L})(.*)|_{1,2}([^_]+)_{1,2}\.?")
+_BOLD = regex.compile(r"\*\*([^*\n]{1,200})\*\*|`([^`\n]{1,200})`")
+_OPENING = regex.compile(r"\W*+(?:[^,.;:!\n(—)]|[.,:](?=\d))*+\)?")
+_ALTERNATIVE = regex.compile(r"\bor\b(?! so\b)|\boder\b|\bou\b|或|还是", flags=regex.I)
+_REASON = regex.compile(r";|\b(?:because|since|as|which|not)\b")
+_MOST_MARKED = 8
 
 
 def extract_answer(reply: str, multiline: bool = True) -> str:
@@ -41,82 +46,99 @@ def extract_answer(reply: str, multiline: bool = True) -> str:
     return answer if multiline or "\n" not in answer else _answer_line(answer)
 
 
-def _unlabelled(text: str) -> str:
-    label = _LABEL.match(text)
-    return unwrap(text[label.end() :]) if label else text
+def find_text(reply: str, multiline: bool) -> str:
+    """For an answer that can be any text, so that no candidate can be told from the rest."""
+    text = unwrap(reply)
+    if multiline:
+        tagged = [found["answer"] for found in _MARKED.finditer(text) if found["tag"]]
+        return tagged[-1].strip() if tagged else _unlabelled(text)
+    answer = next(marked_answers(text, of_a_kind=False), None) or extract_answer(text, False)
+    decorated = _DECORATED.fullmatch(answer)
+    return decorated[decorated.lastindex or 0] if decorated else answer
 
 
-def _answer_line(text: str) -> str:
-    """The first line that is no lead-in, unless the reply reasons its way to a last one."""
-    lines = [line for line in map(str.strip, text.splitlines()) if line and line[:3] != "```"]
-    lines = [line for line in lines if not _LEAD_IN.fullmatch(line)] or lines or [""]
-    first, last = lines[0], lines[-1]
-    concludes = 3 * len(last.split()) <= len(first.split()) and not last.endswith(("!", "?"))
-    return _unlabelled(last if concludes or _LABEL.match(last) else first)
+def find_candidate(
+    reply: str, named: Callable[[str], Iterable[FoundT]], alone: Callable[[str], FoundT | None]
+) -> FoundT | None:
+    """For an answer of a known kind. `named` gives those in a text, and `alone` the one that is
+    all of it. None if the reply hedges or holds none."""
+    text = unwrap(reply)
+    if (whole := alone(text)) is not None:
+        return whole
+
+    def sole(*texts: str) -> FoundT | None:
+        found = {one for text in texts for one in named(text)}
+        return found.pop() if len(found) == 1 else None
+
+    for marked in marked_answers(text, of_a_kind=True):
+        if (found := alone(marked)) is not None:
+            return found
+        sentence = _sentences(marked)[0]
+        if (found := next(iter(named(sentence)), None)) is not None:
+            clause = _REASON.split(sentence)[0]
+            return None if _ALTERNATIVE.search(clause) and len({*named(clause)}) > 1 else found
+    lines, sentences = _lines(text), _sentences(text)
+    is_list = sum(alone(_opening(line)) is not None for line in lines) > 1
+    opening = _opening(lines[0])
+    hedges = _ALTERNATIVE.search(sentences[0]) and len({*named(sentences[0])}) > 2
+    for part in () if is_list or hedges else (lines[-1], opening):
+        if (found := alone(part)) is not None:
+            return found
+    bold = [found[found.lastindex or 0] for found in _BOLD.finditer(text)]
+    scopes = (bold, [text], [sentences[0], sentences[-1]], sentences[-1:])
+    return next((found for scope in scopes if (found := sole(*scope)) is not None), None)
+
+
+def marked_answers(text: str, *, of_a_kind: bool) -> Iterator[str]:
+    """The last first. Words such as "the label is" count only if a label can be told to follow."""
+    if text.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            fields = {key.lower(): value for key, value in json.loads(text).items()}
+            values = [*fields.values()] if len(fields) == 1 else map(fields.get, _FIELDS)
+            yield from (str(value) for value in values if isinstance(value, str | int | float))
+    found = [one for one in _MARKED.finditer(text) if of_a_kind or not one["kind"]]
+    # What is called the answer outranks what is called a result or an option along the way.
+    for one in sorted(found, key=lambda one: not one["kind"])[: -_MOST_MARKED - 1 : -1]:
+        yield _LATEX_TEXT.sub(r"\1", one["answer"]).strip()
 
 
 def answer_so_far(partial_reply: str) -> str | None:
     """The start of what `extract_answer` will give, or None while more text could alter it."""
     start = partial_reply.lstrip().lower().replace("*", "")
-    if start.startswith(("<", "`")) or any(
+    if start.startswith(("<", "`", "[")) or any(
         label.startswith(start) or start.startswith(label) for label in _LABELS
     ):
         return None
     return partial_reply.lstrip()
 
 
-def fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text.translate(_LOOKALIKES).casefold())
+def _unlabelled(text: str) -> str:
+    label = _LABEL.match(text)
+    return unwrap(text[label.end() :]) if label else text
 
 
-@lru_cache(maxsize=4096)
-def tokens(text: str) -> tuple[str, ...]:
-    """Words, numbers and symbols, less letter case, outer quotes and a final full stop."""
-    found: list[str] = _TOKEN.findall(fold(text))
-    start, end = 0, len(found)
-    while start < end and found[start] in _WRAPPERS:
-        start += 1
-    while start < end and (found[end - 1] in _WRAPPERS or found[end - 1] in _FULL_STOPS):
-        end -= 1
-    return tuple(found[start:end] or found)
+def _lines(text: str) -> list[str]:
+    lines = [line for line in map(str.strip, text.splitlines()) if line and line[:3] != "```"]
+    return [line for line in lines if not _LEAD_IN.fullmatch(line)] or lines or [""]
 
 
-def words(text: str) -> tuple[str, ...]:
-    """The tokens less prose punctuation. Brackets and other symbols carry meaning, and stay."""
-    found = tokens(text)
-    return tuple(token for token in found if token not in _PROSE) or found
+def _sentences(text: str) -> list[str]:
+    """Those of the first and the last line."""
+    lines, found = _lines(text), []
+    for line in dict.fromkeys((lines[0], lines[-1])):
+        sentences, rest = split_sentences(line)
+        found += [*sentences, rest]
+    return [sentence for sentence in found if sentence.strip()] or [""]
 
 
-def letters(text: str) -> str:
-    """Letters and digits alone. More text only ever extends this form."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFD", fold(text))))
+def _opening(line: str) -> str:
+    found = _OPENING.match(line)
+    return found[0].strip() if found else ""
 
 
-def first_number(text: str) -> Decimal | None:
-    """The first number, or its result where it starts a sum such as 12 + 30 = 42.
-
-    Reads 1,234.5, -$5, 3/4 and 2e3; a comma that groups no thousands is a decimal point.
-    """
-    text = fold(text)
-    found = _NUMBER.search(text)
-    if not found:
-        return None
-    while text[(end := _sum_end(text, found.end())) : end + 1] == "=" and (
-        result := _NUMBER.search(text, end)
-    ):
-        found = result
-    digits = (found["grouped"] or "").replace(",", "") or found["plain"].replace(",", ".")
-    value = Decimal(("-" if found["sign"] else "") + digits + (found["exponent"] or ""))
-    return value / Decimal(found["divisor"]) if found["divisor"] else value
-
-
-def number_is_final(start: str) -> bool:
-    """Whether `first_number` will give the same for any text that begins with these words."""
-    text = fold(start)
-    found = _NUMBER.search(text)
-    return found is not None and text[_sum_end(text, found.end()) :][:1] not in ("", "=")
-
-
-def _sum_end(text: str, start: int) -> int:
-    found = _SUM.match(text, start)
-    return found.end() if found else start
+def _answer_line(text: str) -> str:
+    """The first line that is no lead-in, unless the reply reasons its way to a last one."""
+    lines = _lines(text)
+    first, last = lines[0], lines[-1]
+    concludes = 3 * len(last.split()) <= len(first.split()) and not last.endswith(("!", "?"))
+    return _unlabelled(last if concludes or _LABEL.match(last) else first)

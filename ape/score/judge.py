@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ape.backends.base import Backend
 from ape.core.examples import Example
@@ -26,14 +27,18 @@ Rubric: {rubric}
 
 Reply with "Grade: " and a whole number from 1 (the answer fails the rubric) to 5 (it meets the \
 rubric fully), then give the reason in one sentence."""
+_END_WITH_GRADE = 'If you explain first, end with a line such as "Grade: N".'
 _REPLY_START = "Grade:"
-# Only at the start of the reply: a grade further on may be quoted from the answer.
-_GRADE = re.compile(r"[\W_]*(?:grade[\W_]*)?([1-5])(?:\s*/\s*5)?(?![.,]?\d|\s*/)\W*", re.IGNORECASE)
-_REPLY_TOKENS = 64
+_SCALE = r"([1-5])(?:\s*/\s*5)?(?![.,]?\d|\s*/)"
+_ONLY_A_GRADE = re.compile(rf"[\W_]*{_SCALE}(?![.)] +\S.*\n+\W*\d[.)] )\W*")
+# A grade within quotation marks may be the answer's own words.
+_NAMED_GRADE = re.compile(rf"(?<![\"'“])\bgrade(?: is| of)?[^\w\"'“]*{_SCALE}\W*", re.IGNORECASE)
+_REPLY_TOKENS, _SECOND_REPLY_TOKENS = 64, 1024
 
 
 class JudgeMetric(Metric):
-    """Maps the judge's 1 to 5 onto 0 to 1. A reply with no grade is a failure, not a zero."""
+    """Maps the judge's 1 to 5 onto 0 to 1. A reply with no grade is asked for again, with
+    room to reason. A second one is a failure, not a zero."""
 
     name = "judge"
 
@@ -49,7 +54,25 @@ class JudgeMetric(Metric):
             )
             for answer, example in answered
         ]
-        return [_read_grade(reply) for reply in self.backend.generate(requests)]
+        replies = self.backend.generate(requests)
+        grades = list(map(_read_grade, replies))
+        ungraded = {
+            at: reply.usage
+            for at, reply in enumerate(replies)
+            if isinstance(reply, Generation) and isinstance(grades[at], Failure)
+        }
+        again = [
+            GenerateRequest(
+                (Message("user", f"{self._question(*answered[at])} {_END_WITH_GRADE}"),),
+                max_tokens=_SECOND_REPLY_TOKENS,
+            )
+            for at in ungraded
+        ]
+        for at, reply in zip(ungraded, self.backend.generate(again) if again else (), strict=True):
+            grade = grades[at] = _read_grade(reply)
+            if isinstance(grade, Grade):
+                grades[at] = replace(grade, usage=grade.usage + ungraded[at])
+        return grades
 
     def _question(self, answer: str, example: Example) -> str:
         return _QUESTION.format(
@@ -69,6 +92,12 @@ def _read_grade(reply: Generation | Failure) -> Grade | Failure:
     if isinstance(reply, Failure):
         return reply
     text = unwrap(reply.text)
-    if not (found := _GRADE.match(text)):
-        return Failure("the judge's reply did not begin with a grade from 1 to 5")
-    return Grade((int(found[1]) - 1) / 4, text[found.end() :].strip(), reply.usage)
+    named = list(_NAMED_GRADE.finditer(text))
+    opening = named[0] if named and not any(map(str.isalnum, text[: named[0].start()])) else None
+    found = opening or (named[-1] if named else None)
+    if not found and (reply.finish_reason != "length" or not re.match(r"\W*1[.)] ", text)):
+        found = _ONLY_A_GRADE.match(text)
+    if not found:
+        return Failure("the judge gave no grade from 1 to 5, though it was asked twice")
+    reason = f"{text[: found.start()].strip('* ')} {text[found.end() :]}".strip()
+    return Grade((int(found[1]) - 1) / 4, reason, reply.usage)

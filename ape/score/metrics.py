@@ -33,7 +33,11 @@ def load_metric(
         return FunctionMetric(spec)
     if ":" in spec:
         return import_metric(spec)
-    named: dict[str, Metric] = {**TEXT_METRICS, "json": JsonMetric()}
+    named: dict[str, Metric] = {
+        **TEXT_METRICS,
+        "json": JsonMetric(),
+        "strict_json": JsonMetric(is_exact=True),
+    }
     if spec not in named:
         raise InputError(
             f'Unknown metric "{spec}". {suggest(spec, [*named, "judge"])} '

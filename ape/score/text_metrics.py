@@ -6,29 +6,27 @@ A metric may also know when a reply's score is certain, which lets a local model
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
-
-import regex
+from string import ascii_uppercase
 
 from ape.core.examples import Example
 from ape.core.replies import Failure
 from ape.core.requests import StopRule
+from ape.core.text import split_sentences
 from ape.score.answers import (
     answer_so_far,
     extract_answer,
-    first_number,
-    letters,
-    number_is_final,
-    tokens,
-    words,
+    find_candidate,
+    find_text,
+    marked_answers,
 )
+from ape.score.choices import are_letters, choices_of
 from ape.score.grading import Grade, Metric
+from ape.score.numbers import first_number, number_alone, number_is_final, numbers
+from ape.score.tokens import all_tokens, letters, tokens, word_like, words
 
-_MARKED_LETTER = regex.compile(r"\((\p{L})\)|\b(\p{Lu})\)|^\W*(\p{L})\W*$")
-# "A" and "I" before a lower-case word are usually English, not a choice.
-_BARE_LETTER = regex.compile(r"(?<!/)\b(?![AI](?: (?!is\b)\p{Ll}|'))(\p{Lu})\b(?!/)")
-_LETTER_OPTION = regex.compile(r"\(?[A-Za-z][).]?")
-_NEGATION = regex.compile(r"not?|non|never|\w+n't")
+_LIST_MARKS = frozenset("[]|")
 
 
 @dataclass(frozen=True)
@@ -57,10 +55,25 @@ class TextMetric(Metric):
     """The score of an answer against one accepted answer."""
     form: Callable[[str, Example], str]
     is_certain: Callable[[str, _Gold], bool] | None = None
+    find: Callable[[str, Example], str] | None = None
+    """The answer in a free reply, where its kind is known; empty if there is none."""
 
     @property
     def name(self) -> str:
         return self.title
+
+    def read(self, reply: str, example: Example, *, multiline: bool, is_begun: bool) -> str:
+        """The answer in a reply. In one begun line, it is the first."""
+        if is_begun or self.title == "contains":
+            return extract_answer(reply, multiline)
+        if self.find:
+            return self.find(reply, example)
+        if any(any(marked_answers(gold, of_a_kind=False)) for gold in _accepted(example.answers)):
+            return extract_answer(reply, multiline)  # Then such words are a part of the answer.
+        answer = find_text(reply, multiline)
+        is_phrase = not any(len(split_sentences(f"{g} ")[0]) for g in example.answers)
+        is_marked = not multiline and answer != extract_answer(reply, False)
+        return next(iter(split_sentences(answer)[0]), answer) if is_phrase and is_marked else answer
 
     def score(self, answer: str, example: Example) -> float:
         golds = _accepted(example.answers)
@@ -110,29 +123,32 @@ def _left_every_answer(start: str, gold: _Gold) -> bool:
 
 
 def _f1(answer: str, gold: str, _: Example) -> float:
-    given, wanted = words(answer), words(gold)
+    given, wanted = word_like(answer), word_like(gold)
     shared = (Counter(given) & Counter(wanted)).total()
     return 2 * shared / (len(given) + len(wanted))
 
 
 def _edits(answer: str, gold: str, example: Example) -> float:
     """F1 over the words that were added to the input or taken from it, so an echo earns nothing."""
-    source = Counter(words(example.input))
+    source = Counter(word_like(example.input))
 
     def changes(text: str) -> Counter[tuple[str, str]]:
-        now = Counter(words(text))
+        now = Counter(word_like(text))
         signed = {"+": now - source, "-": source - now}
         return Counter((sign, word) for sign, part in signed.items() for word in part.elements())
 
     given, wanted = changes(answer), changes(gold)
     if not wanted:  # Only order, case or punctuation is to change, if anything is.
         return _exact(answer, gold, example)
+    rest = iter(word_like(example.input))
+    if all(sign == "-" for sign, _ in wanted) and not all(word in rest for word in word_like(gold)):
+        return words(answer) == words(gold)  # The input's words are to be put in another order.
     return 2 * (given & wanted).total() / (given + wanted).total()
 
 
 def _items(text: str) -> frozenset[str]:
     found = frozenset(words(text))
-    return found - {"and"} or found
+    return found - {"and"} - _LIST_MARKS or found
 
 
 def _has_stray_item(start: str, gold: _Gold) -> bool:
@@ -150,9 +166,30 @@ def _holds_an_answer(start: str, gold: _Gold) -> bool:
     return any(letters(answer) and _contains(done, answer) for answer in gold.answers)
 
 
+@lru_cache(maxsize=4096)
+def gold_number(gold: str) -> Decimal | None:
+    """A worked solution's is the one that it marks as its answer."""
+    marked = next(marked_answers(gold, of_a_kind=False), gold)
+    return first_number(marked)
+
+
 def _same_number(answer: str, gold: str, example: Example) -> bool:
-    wanted = first_number(gold)
+    wanted = gold_number(gold)
     return _exact(answer, gold, example) if wanted is None else first_number(answer) == wanted
+
+
+def _find_number(reply: str, example: Example) -> str:
+    if any(gold_number(gold) is None for gold in example.answers):  # Such as "n/a".
+        text = find_text(reply, False)
+        if tokens(text) in map(tokens, example.answers):
+            return text
+    found = find_candidate(reply, numbers, number_alone)
+    if found is None:  # The question's own numbers are no rivals to the answer.
+        given = set(numbers(example.input))
+        found = find_candidate(
+            reply, lambda text: (n for n in numbers(text) if n not in given), number_alone
+        )
+    return "" if found is None else f"{found:f}"
 
 
 def _number_form(answer: str, _: Example) -> str:
@@ -160,67 +197,37 @@ def _number_form(answer: str, _: Example) -> str:
     return "" if number is None else f"{number.normalize() + 0:f}"
 
 
-def _are_letters(options: Sequence[str]) -> bool:
-    return all(map(_LETTER_OPTION.fullmatch, options))
-
-
-def _first_mention(said: Sequence[str], options: Sequence[str]) -> tuple[int, str] | None:
-    """The option named first, and where; of two that start together, the longer."""
-    by_length = sorted(((tokens(option), option) for option in options), key=lambda o: -len(o[0]))
-    for at in range(len(said)):
-        for wanted, option in by_length:
-            if wanted and said[at : at + len(wanted)] == wanted and not _is_negated(said, at):
-                return at, option
-    return None
-
-
-def _is_negated(said: Sequence[str], at: int) -> bool:
-    before = [token for token in said[max(at - 2, 0) : at] if token not in ("-", "a", "an")]
-    return bool(before and _NEGATION.fullmatch(before[-1]))
-
-
-def pick_choice(answer: str, options: Sequence[str]) -> str | None:
-    """The option that an answer picks, if any."""
-    said = tokens(answer)
-    for option in sorted(options, key=lambda option: option != answer):
-        if tokens(option) == said:
-            return option
-    if _are_letters(options):
-        by_letter = {letters(option): option for option in options}
-        for pattern in (_MARKED_LETTER, _BARE_LETTER):
-            for found in pattern.finditer(answer):
-                if (letter := letters(found[0])) in by_letter:
-                    return by_letter[letter]
-        return None
-    mention = _first_mention(said, options)
-    return mention[1] if mention else None
+def pick_choice(answer: str, options: tuple[str, ...]) -> str | None:
+    """The option that an answer names first."""
+    choices = choices_of(options)
+    return choices.alone(answer) or next(choices.named(answer), None)
 
 
 def _options(example: Example) -> tuple[str, ...]:
-    if example.choices:
-        return example.choices
-    return tuple("ABCDEFGHIJ") if _are_letters(example.answers) else example.answers
+    listed, golds = example.choices, _accepted(example.answers)
+    if not listed and are_letters(golds):
+        listed = tuple(ascii_uppercase)
+    choices = choices_of(listed)
+    unknown = tuple(gold for gold in golds if choices.alone(gold) is None)
+    return listed + unknown if unknown else listed
 
 
 def _picks(answer: str, gold: str, example: Example) -> bool:
     options = _options(example)
-    known = any(tokens(option) == tokens(gold) for option in options)
-    picked = pick_choice(answer, options if known else (*options, gold))
-    return picked is not None and tokens(picked) == tokens(gold)
+    picked, wanted = pick_choice(answer, options), choices_of(options).alone(gold)
+    return picked is not None and tokens(picked) == tokens(wanted or gold)
+
+
+def _find_choice(reply: str, example: Example) -> str:
+    choices = choices_of(_options(example))
+    return find_candidate(reply, choices.named, choices.alone) or ""
 
 
 def _has_picked(start: str, gold: _Gold) -> bool:
-    options = (*gold.choices, *gold.answers)
-    if not gold.choices or _are_letters(gold.choices) or not all(map(letters, options)):
+    options = _options(Example("", "", gold.answers, gold.choices))
+    if not gold.choices or not all(map(letters, options)):
         return False
-    said = tokens(_finished_part(start))
-    mention = _first_mention(said, gold.choices)
-    # An option that has begun at or before that place may yet be completed, and would win.
-    return mention is not None and not any(
-        tokens(option)[:-1][: len(said) - at] == said[at:]
-        for option in options
-        for at in range(mention[0] + 1)
-    )
+    return choices_of(options).is_settled(tuple(all_tokens(_finished_part(start))))
 
 
 def _token_form(answer: str, _: Example) -> str:
@@ -250,6 +257,7 @@ TEXT_METRICS = {
             _same_number,
             _number_form,
             lambda start, _: number_is_final(_finished_part(start)),
+            _find_number,
         ),
         TextMetric(
             "choice",
@@ -260,6 +268,7 @@ TEXT_METRICS = {
                 else _token_form(answer, example)
             ),
             _has_picked,
+            _find_choice,
         ),
     )
 }

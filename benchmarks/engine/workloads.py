@@ -11,9 +11,9 @@ from ape.core.examples import Example
 from ape.core.prompts import Layout, Prompt
 from ape.core.requests import GenerateRequest, Message, ScoreRequest
 from ape.core.templates import fill
-from ape.data.profile import profile_answers
 from ape.propose.meta_prompts import BUILT_IN, DEFAULTS
 from ape.score.answers import extract_answer
+from ape.score.profile import profile_answers
 from ape.score.text_metrics import TEXT_METRICS, TextMetric
 from ape.suites import arithmetic, bbii, instruction_induction
 

@@ -17,12 +17,12 @@ from ape.core.examples import Example
 from ape.core.prompts import Prompt
 from ape.core.replies import Failure
 from ape.core.seeds import derive_rng
-from ape.data.profile import profile_answers
 from ape.data.reading import read_examples
 from ape.data.splits import SplitOptions, split_examples
 from ape.programs.base import Job, Rollout
 from ape.programs.direct import DirectProgram
 from ape.results.search import SearchResult
+from ape.score.profile import profile_answers
 from ape.suites.task import sample
 from benchmarks.search.bench import Bench
 from benchmarks.search.tasks import load_task

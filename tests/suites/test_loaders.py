@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 
 from ape import InputError
-from ape.data.profile import profile_answers
 from ape.score.answers import extract_answer
+from ape.score.profile import profile_answers
 from ape.score.text_metrics import TEXT_METRICS
 from ape.suites import arithmetic, bbii, instruction_induction, truthfulqa
 from ape.suites.experiments.reasoning import answer_trigger

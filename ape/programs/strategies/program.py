@@ -18,7 +18,6 @@ from ape.programs.strategies.sampling import AnswerSampler, Sample
 from ape.programs.strategies.verifiers import Claim, Verifier, load_verifier
 from ape.programs.task import Task
 from ape.programs.token_limits import Reply
-from ape.score.answers import extract_answer
 
 
 class StrategyProgram(Program):
@@ -101,11 +100,13 @@ class StrategyProgram(Program):
                 drawn.fail(sample)
             else:
                 drawn.samples.append(sample)
-                drawn.ballots.append(self.task.metric.canonical(self._read(sample), drawn.job[1]))
+                drawn.ballots.append(
+                    self.task.metric.canonical(self._read(sample, drawn), drawn.job[1])
+                )
 
     def _rate(self, sets: Sequence[SampleSet], verifier: Verifier) -> None:
         claims = [
-            Claim(drawn.job[1].input, self._read(sample), sample)
+            Claim(drawn.job[1].input, self._read(sample, drawn), sample)
             for drawn in sets
             for sample in drawn.samples
         ]
@@ -119,8 +120,8 @@ class StrategyProgram(Program):
                     drawn.ratings.append(rating.value if ballot else -math.inf)
                     drawn.rating_usage += rating.usage
 
-    def _read(self, sample: Sample) -> str:
-        return extract_answer(sample.answer.text, self.task.multiline)
+    def _read(self, sample: Sample, drawn: SampleSet) -> str:
+        return self.task.read(sample.answer.text, *drawn.job)
 
 
 def _empty_sets(jobs: Sequence[Job], seed: int) -> list[SampleSet]:

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from ape import Example
-from ape.data.profile import profile_answers
 from ape.data.reading import read_examples
+from ape.score.profile import profile_answers
 
 SAMPLES = Path(__file__).parents[2] / "configs" / "data"
 
