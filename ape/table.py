@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from statistics import fmean
 from typing import Generic, TypeVar
 
@@ -15,6 +16,7 @@ from ape.core.replies import Failure, FinishReason
 from ape.core.seeds import derive_seed
 from ape.core.statistics import Z95, paired_interval
 from ape.programs.base import Fault, Program, Rollout
+from ape.score.objectives import MEAN, Graded, Objective
 
 KeyT = TypeVar("KeyT", bound=Hashable)
 
@@ -35,10 +37,17 @@ class Standing(Generic[KeyT]):
 
     key: KeyT
     rollouts: Sequence[Rollout]
+    examples: Sequence[Example]
+    objective: Objective
 
-    @property
+    @cached_property
+    def graded(self) -> list[Graded]:
+        pairs = zip(self.examples, self.rollouts, strict=True)
+        return [Graded(example, rollout.answer, rollout.score) for example, rollout in pairs]
+
+    @cached_property
     def score(self) -> float:
-        return fmean(rollout.score for rollout in self.rollouts)
+        return self.objective.value(self.graded)
 
     @property
     def logprob(self) -> float | None:
@@ -51,8 +60,7 @@ class Standing(Generic[KeyT]):
 
     def gain_over(self, other: "Standing[KeyT]", z: float = Z95) -> tuple[float, float, float]:
         """The paired gain, with its interval of `z` standard errors."""
-        ours, theirs = ([rollout.score for rollout in one.rollouts] for one in (self, other))
-        return paired_interval(ours, theirs, z)
+        return self.objective.gain(self.graded, other.graded, z)
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,8 @@ class Effect:
     positions: Sequence[int]
     ours: Sequence[float]
     theirs: Sequence[float]
+    interval: Callable[[float], tuple[float, float, float]] | None = None
+    """Of an objective other than the mean."""
 
     @property
     def fixed(self) -> tuple[int, ...]:
@@ -79,7 +89,9 @@ class Effect:
         return round(sum(self.ours) - sum(self.theirs), _DIGITS)
 
     def gain(self, z: float) -> tuple[float, float, float]:
-        """The mean gain, with its interval of `z` standard errors."""
+        """The gain, with its interval of `z` standard errors."""
+        if self.interval and self.positions:
+            return self.interval(z)
         return paired_interval(self.ours, self.theirs, z) if self.positions else (0, -1, 1)
 
     def is_ahead(self, z: float) -> bool:
@@ -94,9 +106,13 @@ class ScoreTable(Generic[KeyT]):
     """
 
     def __init__(
-        self, examples: Sequence[Example], on_event: OnEvent = ignore_event, seed: int = 0
+        self,
+        examples: Sequence[Example],
+        on_event: OnEvent = ignore_event,
+        seed: int = 0,
+        objective: Objective = MEAN,
     ) -> None:
-        self.examples = examples
+        self.examples, self.objective = examples, objective
         self.rows: dict[KeyT, dict[int, Rollout]] = defaultdict(dict)
         self.gaps: dict[KeyT, dict[int, Failure]] = defaultdict(dict)
         self.over_budget = False
@@ -148,14 +164,23 @@ class ScoreTable(Generic[KeyT]):
     def standings(self, keys: Collection[KeyT], positions: Iterable[int]) -> list[Standing[KeyT]]:
         """The rows on the examples that they share; none if there are none."""
         shared = self.shared(keys, positions)
-        rows = {key: self.rows[key] for key in keys} if shared else {}
-        return [Standing(key, [row[at] for at in shared]) for key, row in rows.items()]
+        return [self.standing(key, shared) for key in dict.fromkeys(keys)] if shared else []
 
-    def effect(self, key: KeyT, other: KeyT, positions: Iterable[int]) -> Effect:
+    def standing(self, key: KeyT, positions: Collection[int]) -> Standing[KeyT]:
+        row, examples = self.rows[key], [self.examples[at] for at in positions]
+        return Standing(key, [row[at] for at in positions], examples, self.objective)
+
+    def effect(
+        self, key: KeyT, other: KeyT, positions: Iterable[int], *, is_sample: bool = False
+    ) -> Effect:
+        """The objective holds only on a fair sample. On any other examples, the mean does."""
         shared = self.shared([key, other], positions)
-        ours, theirs = (self.rows[one] for one in (key, other))
+        ours, theirs = (self.standing(one, shared) for one in (key, other))
+        interval = (
+            partial(ours.gain_over, theirs) if is_sample and not self.objective.is_mean else None
+        )
         return Effect(
-            shared, [ours[at].score for at in shared], [theirs[at].score for at in shared]
+            shared, [r.score for r in ours.rollouts], [r.score for r in theirs.rollouts], interval
         )
 
     def rank(self, keys: Collection[KeyT], positions: Sequence[int]) -> list[Standing[KeyT]]:
@@ -191,7 +216,7 @@ def _owned(result: Rollout | Failure, lowest: float) -> Rollout | Failure:
         owned = result.prompt_at_fault
         return Rollout(lowest, feedback=result.reason, fault="rejected") if owned else result
     if result.finish_reason in _UNANSWERED:
-        return replace(result, score=lowest, fault=_UNANSWERED[result.finish_reason])
+        return replace(result, score=lowest, answer="", fault=_UNANSWERED[result.finish_reason])
     if result.finish_reason == "length":
         return replace(result, fault="cut_off")
     if result.score < 1 and _DECLINES.match(result.output):

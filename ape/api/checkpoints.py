@@ -145,14 +145,16 @@ class Checkpoints:
 def _pack(rollout: Rollout) -> list[Any]:
     return [
         *(rollout.score, rollout.logprob, rollout.output, rollout.finish_reason),
-        *(rollout.feedback, rollout.max_tokens, rollout.fault),
+        *(rollout.feedback, rollout.max_tokens, rollout.fault, rollout.answer),
         *field_values(rollout.usage).values(),
         *(field_values(rollout.grading).values() if rollout.grading.calls else ()),
     ]
 
 
 def _unpack(values: list[Any]) -> Rollout:
-    score, logprob, output, finish, feedback, limit, fault, *usage = values
+    score, logprob, output, finish, feedback, limit, fault, answer, *usage = values
     logprob = None if logprob is None else float(logprob)  # An infinity is stored as text.
     whole, grading = Usage(*usage[:4]), Usage(*usage[4:])
-    return Rollout(float(score), output, finish, logprob, feedback, whole, limit, fault, grading)
+    return Rollout(
+        float(score), output, finish, logprob, feedback, whole, limit, fault, grading, answer
+    )

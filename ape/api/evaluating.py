@@ -19,6 +19,7 @@ from ape.core.events import Event, OnEvent, ignore_event
 from ape.core.examples import Example
 from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
+from ape.core.templates import escape
 from ape.core.user_prompts import UserPrompt
 from ape.results.evaluation import Evaluation
 from ape.score.function_metric import import_function
@@ -53,6 +54,8 @@ def evaluate(
     candidates = _list_prompts(options.prompts if prompts is None else prompts)
     candidates += map(read_prompt_file, options.prompt_files)
     candidates += (winner for winner, _ in saved.winners)
+    dataset = saved.read(options.data if examples is None else examples, options)
+    candidates = candidates or [escape(dataset.system)] * bool(dataset.system)
     if not candidates:
         raise InputError(
             "No prompt was given. Add --prompt TEXT, --prompt-file FILE or --run FOLDER "
@@ -61,7 +64,6 @@ def evaluate(
     models = choose_models(model, options)
     check_size(len(candidates), len(models), options)
     required = _load_requirement(options)
-    dataset = saved.read(options.data if examples is None else examples, options)
     everything, notes = dataset.examples, dataset.notes
     written = (prompt for prompt in candidates if not isinstance(prompt, Prompt))
     notes += dict.fromkeys(note for prompt in written for note in note_unfilled(prompt, dataset))
@@ -70,6 +72,8 @@ def evaluate(
         profile = replace(
             profile, labels=tuple(sorted({*saved.labels, *(e.output for e in everything)}))
         )
+    if not (metric or options.metric):
+        notes.append(f"The metric is {profile.metric}, because {profile.reason}.")
     chosen = with_labels(_subset(everything, options), profile)
     notes += _note_seen_demos(candidates, chosen)
 

@@ -39,6 +39,8 @@ def opening_notes(config: SearchConfig, problem: Problem, method: Method) -> Ite
             f"{sizes[1]:,} held-out examples are too few to show that any prompt is within "
             f"{100 * problem.margin:g} points. Add examples, or raise margin."
         )
+    if reason := problem.objective.reason:
+        yield f"The objective is {problem.objective.name} (--objective), because {reason}."
     yield describe_call(task.backend, task.call)
     if method.spends_budget and not config.shorten:
         yield (

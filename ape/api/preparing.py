@@ -29,10 +29,9 @@ from ape.core.errors import InputError
 from ape.core.events import Event, OnEvent, ignore_event
 from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
-from ape.core.templates import slots
+from ape.core.templates import escape, slots
 from ape.core.text import clip
 from ape.core.user_prompts import Columns
-from ape.score.profile import profile_answers
 from ape.data.splits import split_examples, without
 from ape.optimize.problem import Method, Problem
 from ape.optimize.spending import Spending
@@ -44,9 +43,11 @@ from ape.propose.resampling import ResampleProposer
 from ape.propose.triggers import TriggerWriter, trigger_options
 from ape.propose.writer import Writer
 from ape.runs import holds_file
+from ape.score.objectives import MEAN, load_objective
+from ape.score.profile import profile_answers
 from ape.table import ScoreTable
 
-_OBJECT_SETTINGS = ("model", "proposer", "metric", "test", "must_pass")
+_OBJECT_SETTINGS = ("model", "proposer", "metric", "objective", "test", "must_pass")
 """In Python these may be live objects, which a config cannot hold."""
 _LONGEST_CONTEXT = 1500
 
@@ -81,8 +82,10 @@ class Prepared:
 
     def new_state(self) -> SearchState:
         splits, seed = self.problem.splits, self.config.seed
-        selection = ScoreTable[Prompt](splits.selection, self.on_event, seed)
-        return SearchState(selection, ScoreTable(splits.test, self.on_event))
+        objective = self.problem.objective
+        ranking = MEAN if self.problem.ranks_by_probability else objective
+        selection = ScoreTable[Prompt](splits.selection, self.on_event, seed, ranking)
+        return SearchState(selection, ScoreTable(splits.test, self.on_event, objective=objective))
 
     def spending(self, state: SearchState) -> Spending:
         method = self.method
@@ -131,9 +134,17 @@ def prepare_search(
             notes.append(event.text)
         (on_event or ignore_event)(event)
 
-    dataset = load_examples(config.data if source is None else source, config)
+    dataset = load_examples(config.data if source is None else source, config, config.split.group)
+    if dataset.system and not config.prompt:
+        config = config.model_copy(update={"prompt": escape(dataset.system)})
+        kept = PromptSource.of_setting(config.prompt)
+        tell(Event("note", "The system message that all rows share is your starting prompt."))
+    elif dataset.system:
+        tell(Event("note", "Your prompt takes the place of the rows' system message."))
     test_source = objects.get("test", config.test)
-    own_test = None if test_source is None else load_examples(test_source, config)
+    own_test = (
+        None if test_source is None else load_examples(test_source, config, config.split.group)
+    )
     held_out = own_test.examples if own_test else []
     required_source = objects.get("must_pass", config.must_pass)
     required = [] if required_source is None else load_examples(required_source, config).examples
@@ -181,6 +192,14 @@ def prepare_search(
         for remark in note_unfilled(config.prompt, dataset):
             tell(Event("note", remark))
         problem = pose(config, task, splits, own, dataset.columns, required, len(held_out))
+        objective = load_objective(
+            objects.get("objective", config.objective),
+            [*splits.pool, *splits.selection],
+            config.min_precision,
+        )
+        problem = replace(problem, objective=objective)
+        if not (metric or config.metric):
+            tell(Event("note", f"The metric is {profile.metric}, because {profile.reason}."))
         shared: dict[str, Any] = {"ledger": run.ledger, "on_event": tell, "blank": problem.blank}
         if config.find == "trigger":
             options = trigger_options(config.propose)

@@ -41,7 +41,11 @@ def search(
         run, options, folder = prepared.run, prepared.config, prepared.run.folder
         assert folder is not None
         earlier = SearchResult.load(folder) if (folder / "result.json").exists() else None
-        code = code_digest(options.metric, options.strategy.verifier)
+        code = code_digest(
+            options.metric,
+            None if str(options.objective).startswith("recall:") else options.objective,
+            options.strategy.verifier,
+        )
         checkpoints = Checkpoints(run, earlier.leg if earlier else 0, options.budget, code)
         result = _go_on(prepared, checkpoints, earlier, started) or earlier
         assert result is not None

@@ -42,10 +42,17 @@ def require_model(model: Model | None) -> Model:
     return model
 
 
-def load_examples(source: object, config: TaskConfig) -> Dataset:
+def load_examples(source: object, config: TaskConfig, group: str | None = None) -> Dataset:
     if source is None:
         raise InputError("No examples were given. Name a data file (in YAML: data).")
-    return read_examples(source, input=config.input, output=config.output)
+    return read_examples(
+        source,
+        input=config.input,
+        output=config.output,
+        group=group,
+        header=config.header,
+        metric=config.metric,
+    )
 
 
 def open_companion(

@@ -21,7 +21,8 @@ MetricFlag = Annotated[
     str | None,
     typer.Option(
         "--metric",
-        help="exact_match, f1, edits, set, contains, number, choice, json, judge, "
+        help="exact_match, f1, edits, set, contains, number, choice, json, strict_json, "
+        "judge, "
         "or module:function.",
     ),
 ]

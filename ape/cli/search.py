@@ -32,6 +32,10 @@ def search(
     input: common.InputFlag = None,
     output: common.OutputFlag = None,
     metric: common.MetricFlag = None,
+    objective: Annotated[
+        str | None,
+        typer.Option(help="mean, macro_f1, balanced_accuracy, recall:LABEL or module:function."),
+    ] = None,
     budget_usd: common.BudgetUsdFlag = None,
     budget_calls: common.BudgetCallsFlag = None,
     budget_tokens: common.BudgetTokensFlag = None,
@@ -65,6 +69,7 @@ def search(
             input=input,
             output=output,
             metric=metric,
+            objective=objective,
             seed=seed,
             out=out,
         )

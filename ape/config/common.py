@@ -67,6 +67,8 @@ class TaskConfig(RunConfig):
     """The columns that hold the input."""
     output: str | None = None
     """The column that holds the answer."""
+    header: bool = True
+    """False for a table with no header. Its columns are then named 1, 2 and so on."""
     metric: str | None = None
     """A metric's name or module:function; by default inferred from the answers."""
     rubric: str = ""

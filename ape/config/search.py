@@ -57,6 +57,10 @@ class SearchConfig(TaskConfig):
     proposer: str | None = None
     """The model that writes instructions; by default the model itself."""
     proposer_options: dict[str, Any] = Field(default_factory=dict)
+    objective: str | None = None
+    """mean, macro_f1, balanced_accuracy, recall:LABEL or module:function; by default inferred."""
+    min_precision: float = Field(0.5, gt=0, le=1)
+    """With recall:LABEL: the floor on that label's precision."""
     scorer: ScorerName = "accuracy"
     """What ranks the candidates. The held-out test always uses the metric."""
     strategy: StrategyOptions = Field(default_factory=StrategyOptions)

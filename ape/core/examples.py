@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from ape.core.requests import Message
+
 
 @dataclass(frozen=True, slots=True)
 class Example:
@@ -14,6 +16,10 @@ class Example:
     """The closed set that the answer comes from, if there is one."""
     fields: tuple[tuple[str, str], ...] = ()
     """The named parts of the input, for templates with several variables."""
+    turns: tuple[Message, ...] = ()
+    """A conversation that ends with the user's message. `input` is then its transcript."""
+    group: str = ""
+    """Examples that share one stay in one part of a split."""
 
     @property
     def answers(self) -> tuple[str, ...]:

@@ -1,13 +1,21 @@
 """The one place where a prompt and an input become what a model reads."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from ape.core.errors import InputError
 from ape.core.examples import Example
-from ape.core.requests import Message, PromptText, as_messages, as_text
+from ape.core.requests import (
+    Message,
+    PromptText,
+    as_chat,
+    as_messages,
+    as_prompt,
+    as_text,
+    transcript,
+)
 from ape.core.retrieval import Index
 from ape.core.templates import Slot, escape, fill, parse, slots
 
@@ -15,6 +23,8 @@ OTHER_INPUTS = "other inputs"
 """The slot for the inputs that a user's own messages do not place."""
 _OPTIONAL_SLOTS = frozenset({"instruction", "demos", "input"})
 
+NewInput = str | Mapping[str, str] | Sequence[Mapping[str, str]]
+"""Text, several variables by name, or a conversation."""
 DemoForm = Literal["inline", "turns", "written"]
 
 
@@ -83,7 +93,10 @@ class Prompt:
     def for_example(self, example: Example) -> PromptText:
         """Exactly what the model is sent. Scoring, testing and export all come through here."""
         layout, inputs = self.layout, {"input": example.input, **dict(example.fields)}
-        turns = self._as_written(example) if self.turns else self._laid_out(example)
+        asked = replace(example, input=example.turns[-1].content) if example.turns else example
+        turns = self._as_written(asked) if self.turns else self._laid_out(asked)
+        if example.turns:
+            turns = _after_history(turns, example.turns[:-1])
         if layout.system:
             own = [turns.pop(0).content] if turns[0].role == "system" else []
             turns.insert(0, Message("system", "\n\n".join([fill(layout.system, inputs), *own])))
@@ -96,11 +109,11 @@ class Prompt:
             turns.append(Message("assistant", " ".join([*own, start])))
         return tuple(turns) if layout.chat else as_text(tuple(turns)).rstrip(" ")
 
-    def render(self, input: str | Mapping[str, str] = "") -> str:
-        """The call for a new input, as plain text. Several variables come as a mapping."""
+    def render(self, input: NewInput = "") -> str:
+        """The call for a new input, as plain text."""
         return as_text(self.for_example(self._new_example(input)))
 
-    def messages(self, input: str | Mapping[str, str] = "") -> list[dict[str, str]]:
+    def messages(self, input: NewInput = "") -> list[dict[str, str]]:
         """The call for a new input, as OpenAI messages."""
         return as_messages(self.for_example(self._new_example(input)))
 
@@ -134,7 +147,7 @@ class Prompt:
         found = (
             self.demos[at] for at in self._index.nearest(example.input, 2 * self.layout.nearest)
         )
-        others = [demo for demo in found if not example.output or demo.input != example.input]
+        others = [demo for demo in found if not example.output or _question(demo) != example.input]
         return others[: self.layout.nearest][::-1]
 
     def _demo_text(self, example: Example) -> str:
@@ -159,7 +172,10 @@ class Prompt:
     def _index(self) -> Index:
         return Index([demo.input for demo in self.demos])
 
-    def _new_example(self, input: str | Mapping[str, str]) -> Example:
+    def _new_example(self, input: NewInput) -> Example:
+        if not isinstance(input, str | Mapping):
+            turns = as_chat(as_prompt(input))
+            return Example(transcript(turns), "", turns=turns)
         fields = {} if isinstance(input, str) else dict(input)
         missing = self.variables - {"input", *fields}
         if missing:
@@ -171,6 +187,20 @@ class Prompt:
             )
         text = input if isinstance(input, str) else join_fields(fields)
         return Example(text, "", fields=tuple(fields.items()))
+
+
+def _question(example: Example) -> str:
+    return example.turns[-1].content if example.turns else example.input
+
+
+def _after_history(turns: list[Message], history: Sequence[Message]) -> list[Message]:
+    """A conversation's earlier turns go before the last question, and its system text first."""
+    last = max(at for at, turn in enumerate(turns) if turn.role != "assistant")
+    turns = [*turns[:last], *(turn for turn in history if turn.role != "system"), *turns[last:]]
+    if system := [turn.content for turn in history if turn.role == "system"]:
+        own = [turns.pop(0).content] if turns[0].role == "system" else []
+        turns.insert(0, Message("system", "\n\n".join([*own, *system])))
+    return turns
 
 
 def _is_vacant(paragraph: str, values: Mapping[str, str]) -> bool:

@@ -31,6 +31,13 @@ def as_text(prompt: PromptText) -> str:
     return prompt if isinstance(prompt, str) else "\n".join(m.content for m in prompt)
 
 
+def transcript(turns: Sequence[Message]) -> str:
+    """A conversation as one text, for demos and for the proposer."""
+    if len(turns) == 1:
+        return turns[0].content
+    return "\n".join(f"{role}: {content}" for role, content in turns)
+
+
 def as_chat(prompt: PromptText) -> tuple[Message, ...]:
     """Raw text becomes one user message."""
     return (Message("user", prompt),) if isinstance(prompt, str) else prompt

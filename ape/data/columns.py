@@ -7,6 +7,9 @@ from ape.core.errors import InputError
 
 _USUAL_PAIRS = (("input", "output"), ("question", "answer"), ("text", "label"))
 _INPUT_NAMES, _OUTPUT_NAMES = zip(*_USUAL_PAIRS, strict=True)
+_RIGHT_ANSWERS = ("expected_output", "expected_answer", "expected", "ideal", "ground_truth")
+"""Beside one of these, a column such as `output` holds what some model wrote."""
+ANSWER_NAMES = (*_RIGHT_ANSWERS, *_OUTPUT_NAMES)
 _MOST_LISTED = 30
 
 
@@ -25,6 +28,9 @@ class Wanted:
 
     inputs: tuple[str, ...] = ()
     output: str | None = None
+    group: str | None = None
+    has_header: bool = True
+    """Without one, the columns are named 1, 2 and so on."""
 
     def is_header(self, cells: Sequence[object]) -> bool:
         """Whether a row holds the wanted names or, if there are none, a usual pair."""
@@ -32,16 +38,22 @@ class Wanted:
         named = {_key(name) for name in (*self.inputs, self.output) if name}
         if named:
             return named <= keys
-        return not keys.isdisjoint(_INPUT_NAMES) and not keys.isdisjoint(_OUTPUT_NAMES)
+        return not keys.isdisjoint(_INPUT_NAMES) and not keys.isdisjoint(ANSWER_NAMES)
+
+    def group_position(self, source: str, names: Sequence[str]) -> int | None:
+        return _position(source, names, self.group, "split.group") if self.group else None
 
     def choose(self, source: str, names: Sequence[str]) -> tuple[list[int], int]:
         """The positions in `names` of the input columns and of the answer column."""
         inputs = [_position(source, names, name, "--input") for name in self.inputs]
         output = _position(source, names, self.output, "--output") if self.output else None
+        group = self.group_position(source, names)
         if output in inputs:
             raise InputError(f'"{self.output}" is both --input and --output. Name two columns.')
-        free = [at for at, name in enumerate(names) if name and at not in (*inputs, output)]
-        usual_input, usual_output = _usual_names({_key(names[at]) for at in free})
+        free = [at for at, name in enumerate(names) if name and at not in (*inputs, output, group)]
+        keys = {_key(names[at]) for at in free}
+        usual_input, usual_output = _usual_names(keys)
+        usual_output = next((name for name in _RIGHT_ANSWERS if name in keys), usual_output)
         if not inputs and usual_input:
             inputs = [_position(source, names, usual_input, "--input")]
         if output is None and usual_output:

@@ -18,7 +18,21 @@ _SAMPLE_CHARS = 2**20
 def read_delimited(name: str, text: str, wanted: Wanted) -> SourceTable:
     separators = "\t" + _SEPARATORS if name.lower().endswith(".tsv") else _SEPARATORS
     separator = max(separators, key=lambda option: _fit(text[:_SAMPLE_CHARS], option, wanted))
-    return from_grid(name, "line", list(_rows(name, text, separator)), wanted)
+    return from_grid(name, "line", _grid(name, text, separator), wanted)
+
+
+def _grid(name: str, text: str, separator: str) -> Grid:
+    """Many programs write TSV with no quoting. That shows where quotes break or join even rows."""
+    if separator != "\t" or '"' not in text:
+        return list(_rows(name, text, separator))
+    plain: Grid = [(n, row.split("\t")) for n, row in enumerate(text.split("\n"), 1) if row.strip()]
+    if len({len(cells) for _, cells in plain[find_header(plain, Wanted()) :]}) > 1:
+        return list(_rows(name, text, separator))
+    check_rows(name, len(plain))
+    with suppress(InputError):
+        if len(quoted := list(_rows(name, text, separator))) == len(plain):
+            return quoted
+    return plain
 
 
 def _fit(sample: str, separator: str, wanted: Wanted) -> tuple[bool, float]:

@@ -3,14 +3,17 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ape.core.errors import InputError
 from ape.core.examples import Example
 from ape.core.paths import user_path
 from ape.core.prompts import join_fields
+from ape.core.requests import Message, transcript
 from ape.core.user_prompts import Columns
+from ape.data.chats import is_chat, read_chat
 from ape.data.columns import Wanted
+from ape.data.doubts import check_guesses, check_lists
 from ape.data.files import read_file
 from ape.data.objects import read_object
 from ape.data.tables import SourceRow, SourceTable
@@ -22,28 +25,61 @@ class Dataset:
     examples: list[Example]
     notes: list[str]
     columns: Columns
+    system: str = ""
+    """The system message that all conversations began with. The examples are without it."""
 
 
 def read_examples(
-    source: object, *, input: Sequence[str] = (), output: str | None = None
+    source: object,
+    *,
+    input: Sequence[str] = (),
+    output: str | None = None,
+    group: str | None = None,
+    header: bool = True,
+    metric: str | None = None,
 ) -> Dataset:
     """Read a file, pairs, records, a DataFrame or a Hugging Face dataset.
 
-    `input` and `output` name the columns, where their names do not make that plain.
+    `input` and `output` name the columns, where their names do not make that plain. The
+    `metric` tells what a list of answers means.
     """
     if isinstance(source, list | tuple) and source and all(isinstance(e, Example) for e in source):
         for example in source:
             if not all(isinstance(text, str) for text in (example.input, *example.answers)):
                 raise InputError(f"An Example's input and answers are strings, unlike {example}.")
         return Dataset(list(source), [], Columns(tuple(name for name, _ in source[0].fields)))
-    wanted = Wanted((input,) if isinstance(input, str) else tuple(input), output)
+    wanted = Wanted((input,) if isinstance(input, str) else tuple(input), output, group, header)
     if isinstance(source, str | os.PathLike):
-        return _to_dataset(read_file(user_path(source), wanted))
-    return _to_dataset(read_object("the data", source, wanted))
+        table = read_file(user_path(source), wanted)
+    else:
+        table = read_object("the data", source, wanted)
+    check_guesses(table)
+    return _without_shared_system(_to_dataset(table, metric))
 
 
-def _to_dataset(table: SourceTable) -> Dataset:
-    alternatives = _lists_are_alternatives(table.rows)
+def _without_shared_system(dataset: Dataset) -> Dataset:
+    first = dataset.examples[0].turns[:1]
+    if (
+        not first
+        or first[0].role != "system"
+        or any(e.turns[:1] != first for e in dataset.examples)
+    ):
+        return dataset
+    examples = [_with_turns(example, example.turns[1:]) for example in dataset.examples]
+    return replace(dataset, examples=examples, system=first[0].content)
+
+
+def _with_turns(example: Example, turns: tuple[Message, ...]) -> Example:
+    return replace(example, input=transcript(turns), turns=turns if len(turns) > 1 else ())
+
+
+def _to_dataset(table: SourceTable, metric: str | None) -> Dataset:
+    lists = _lists_of_answers(table.rows)
+    if lists and metric == "set":
+        table.rows = [row._replace(output=_joined(row.output)) for row in table.rows]
+    elif lists and not metric:
+        check_lists(table, lists)
+    alternatives = bool(lists) and metric != "set"
     examples: dict[int, Example] = {}
     unanswered = []
     for row in table.rows:
@@ -69,24 +105,36 @@ def _to_dataset(table: SourceTable) -> Dataset:
     return Dataset(list(examples.values()), notes, columns)
 
 
-def _lists_are_alternatives(rows: Sequence[SourceRow]) -> bool:
-    """Whether listed answers are alternatives. One empty or nested list makes them all JSON."""
-    lists = [value for row in rows if isinstance(value := plain(row.output), list | tuple)]
-    return bool(lists) and all(items and not any(map(is_container, items)) for items in lists)
+def _joined(value: object) -> object:
+    items = plain(value)
+    return ", ".join(map(str, items)) if isinstance(items, list | tuple) else value
+
+
+def _lists_of_answers(rows: Sequence[SourceRow]) -> list[Sequence[object]]:
+    """One empty or nested list makes them all JSON, and so none."""
+    lists: list[Sequence[object]] = [
+        value for row in rows if isinstance(value := plain(row.output), list | tuple)
+    ]
+    return lists * all(items and not any(map(is_container, items)) for items in lists)
 
 
 def _to_example(row: SourceRow, input_names: Sequence[str], alternatives: bool) -> Example:
-    inputs = [cell_text(value) for value in row.inputs]
+    turns = read_chat(row.inputs[0]) if not input_names and is_chat(row.inputs[0]) else ()
+    if turns and turns[-1].role != "user":
+        raise ValueError("the input's last message is not the user's")
+    inputs = [""] if turns else [cell_text(value) for value in row.inputs]
     fields = dict(zip(input_names, inputs, strict=False))
     output = plain(row.output)
     given = output if alternatives and isinstance(output, list | tuple) else [output]
     answers = tuple(dict.fromkeys(filter(None, map(cell_text, given))))
-    return Example(
+    example = Example(
         join_fields(fields) if fields else inputs[0],
         answers[0] if answers else "",
         accepted=answers if len(answers) > 1 else (),
         fields=tuple(fields.items()),
+        group="" if row.group is None else cell_text(row.group),
     )
+    return _with_turns(example, turns) if turns else example
 
 
 def _oddities(table: SourceTable, examples: dict[int, Example]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Dividing examples between proposal, selection and the held-out test."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,9 @@ USUAL_SIZE = 200
 """Of the selection and of the test, unless a setting or a budget asks for more."""
 _MOST_HELD_OUT, _MOST_IN_A_PART = 1000, 10_000
 
+_PLAIN_WORD = re.compile(r"\b[^\W\d]+\b")
+_DIGIT, _REFERENCE, _WORDY = re.compile(r"\d"), re.compile(r"#\d|\d{5}|[A-Za-z]-?\d{3}"), 5
+
 _Group = list[Example]
 
 
@@ -29,6 +33,8 @@ class SplitOptions(Options):
     """The most held-out examples. Unset, it is 200, or more if a budget of yours allows."""
     max_selection: int | None = Field(None, ge=_LEAST)
     """The most examples to race on. Unset, it is 200, or more if a budget of yours allows."""
+    group: str | None = None
+    """A column such as the customer. Examples with one value in it stay in one part."""
     max_pool: int = Field(100, ge=_LEAST)
     """The most examples that are set aside as demos, for the proposer and for the prompt."""
 
@@ -57,15 +63,27 @@ def split_examples(
     *,
     stratify: bool,
 ) -> Splits:
-    """Equal inputs stay together, and an exact repeat counts once. Empty inputs are exempt."""
-    notes = []
+    """Equal and nearly equal inputs stay together, as do groups. An exact repeat counts once."""
+    notes, needed = [], _LEAST * (3 if own_test is None else 2)
     if own_test is not None:
-        kept = without(examples, own_test)
+        kept, taken = without(examples, own_test), {t for e in own_test for t in _ties(e)}
+        apart = [example for example in kept if taken.isdisjoint(_ties(example))]
+        if len(apart) < len(kept) and len(_merged(_grouped(apart))) < needed:
+            notes.append("Almost all examples resemble one in the test set, which flatters demos.")
+        else:
+            kept = apart
         if overlap := len(examples) - len(kept):
-            notes.append(f"{overlap} examples are also in the test set, so the search skips them.")
+            notes.append(
+                f"{overlap} examples are also in the test set, or nearly, so the search skips them."
+            )
         examples = kept
-    groups = _shuffled(_grouped(examples), rng, stratify)
-    needed = _LEAST * (3 if own_test is None else 2)
+    groups = _grouped(examples)
+    if needed <= len(merged := _merged(groups)) < len(groups):
+        notes.append(f"Related examples stay in one part of the split: {len(merged):,} groups.")
+        groups = merged
+    elif len(merged) < len(groups):
+        notes.append(f"Related examples make only {len(merged)} groups, so the split parts them.")
+    groups = _shuffled(groups, rng, stratify)
     if len(groups) < needed:
         raise InputError(
             f"Too few examples: found {len(groups)} distinct inputs"
@@ -99,6 +117,35 @@ def without(examples: Sequence[Example], others: Sequence[Example]) -> list[Exam
 
 def _key(example: Example) -> str:
     return " ".join(example.input.casefold().split())
+
+
+def _ties(example: Example) -> list[tuple[str, ...]]:
+    """Near-duplicates have one answer, and differ in references or punctuation alone. Numbers that
+    decide the answer, as in a sum, are no references."""
+    ties: list[tuple[str, ...]] = [(example.group,)] if example.group else []
+    if not _DIGIT.search(example.output):
+        words = _PLAIN_WORD.findall(example.input.casefold())
+        if len(words) >= _WORDY or (len(words) > 1 and _REFERENCE.search(example.input)):
+            ties.append((" ".join(words), example.output.casefold()))
+    return ties
+
+
+def _merged(groups: Sequence[_Group]) -> list[_Group]:
+    parents, firsts = list(range(len(groups))), dict[tuple[str, ...], int]()
+
+    def root(at: int) -> int:
+        while parents[at] != at:
+            parents[at] = parents[parents[at]]
+            at = parents[at]
+        return at
+
+    for at, group in enumerate(groups):
+        for tie in (tie for example in group for tie in _ties(example)):
+            parents[root(at)] = root(firsts.setdefault(tie, at))
+    merged = defaultdict[int, _Group](list)
+    for at, group in enumerate(groups):
+        merged[root(at)] += group
+    return list(merged.values())
 
 
 def _label(group: _Group) -> str:

@@ -1,12 +1,13 @@
 """The shape that every source is brought to: the cells of the chosen columns, row by row."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
 from ape.core.errors import InputError
-from ape.data.columns import Wanted, list_columns
+from ape.data.chats import is_chat, read_chat
+from ape.data.columns import ANSWER_NAMES, Wanted, list_columns
 from ape.data.limits import MAX_ROWS, check_rows
 from ape.data.values import is_container, plain
 
@@ -21,6 +22,7 @@ class SourceRow(NamedTuple):
     number: int
     inputs: tuple[object, ...]
     output: object
+    group: object = None
 
 
 @dataclass
@@ -33,6 +35,9 @@ class SourceTable:
     notes: list[str] = field(default_factory=list)
     inferred_input: str = ""
     unused: list[str] = field(default_factory=list)
+    output_name: str = ""
+    is_guessed: bool = False
+    """Both columns were chosen by their position alone."""
 
     def cite(self, numbers: Sequence[int]) -> str:
         """Where some rows are, as in `lines 3, 8 and 2 more`."""
@@ -50,7 +55,9 @@ def find_header(grid: Grid, wanted: Wanted) -> int:
 def from_grid(name: str, unit: str, grid: Grid, wanted: Wanted) -> SourceTable:
     if not grid:
         raise InputError(f"{name} is empty. It needs a header and a row for each example.")
-    start = find_header(grid, wanted)
+    if not wanted.has_header:
+        grid = [(0, [str(n + 1) for n in range(max(len(cells) for _, cells in grid))]), *grid]
+    start = find_header(grid, wanted) if wanted.has_header else 0
     header_number, header = grid[start]
     names = [cell.strip() for cell in header]
     inputs, output = wanted.choose(name, names)
@@ -58,7 +65,7 @@ def from_grid(name: str, unit: str, grid: Grid, wanted: Wanted) -> SourceTable:
     if start:
         above = table.cite([number for number, _ in grid[:start]])
         table.notes.append(f"{name}: skipped {above}, above the header.")
-    repeats = []
+    repeats, group = [], wanted.group_position(name, names)
     for number, cells in grid[start + 1 :]:
         if len(cells) > len(names) and any(cell.strip() for cell in cells[len(names) :]):
             raise InputError(
@@ -66,24 +73,33 @@ def from_grid(name: str, unit: str, grid: Grid, wanted: Wanted) -> SourceTable:
                 f"{header_number}) has {len(names)}. Name every column, and put double quotes "
                 "around any cell that holds the separator."
             )
-        if cells == header:
+        if cells == header and wanted.has_header:
             repeats.append(number)
             continue
         picked = [cells[at] if at < len(cells) else "" for at in (*inputs, output)]
-        table.rows.append(SourceRow(number, tuple(picked[:-1]), picked[-1]))
+        table.rows.append(
+            SourceRow(
+                number,
+                tuple(picked[:-1]),
+                picked[-1],
+                cells[group] if group is not None and group < len(cells) else None,
+            )
+        )
     if repeats:
         table.notes.append(f"{name}: skipped the repeated header in {table.cite(repeats)}.")
-    if not wanted.is_header(names):
+    if wanted.has_header and not wanted.is_header(names):
         _check_header_is_no_example(table, names[output])
         table.notes.append(f"{name}: took {unit} {header_number} as the header, not an example.")
     return table
 
 
 def _check_header_is_no_example(table: SourceTable, output_name: str) -> None:
-    if any(row.output == output_name for row in table.rows):
+    is_number = output_name.replace(",", "").replace(".", "").lstrip("-").isdigit()
+    if is_number or any(row.output == output_name for row in table.rows):
         raise InputError(
-            f'{table.name} seems to have no header: "{output_name[:40]}" in its first row is also '
-            "an answer further down. Add a first row that names the columns, or give --output."
+            f'{table.name} seems to have no header: "{output_name[:40]}" in its first row looks '
+            "like an answer. To keep that row, give --set header=false. If it is the header, "
+            "name its columns with --input and --output."
         )
 
 
@@ -101,13 +117,72 @@ def from_items(
         if not isinstance(item, Mapping):
             raise InputError(f"{name}, {unit} {number}: expected named values, as in the first.")
     keys = list(dict.fromkeys(key for _, item in numbered for key in item))
+    known = {str(key).strip().casefold() for key in keys}
+    named = [path for path in (*wanted.inputs, wanted.output, wanted.group) if path]
+    if paths := [path for path in named if "." in path and path.casefold() not in known]:
+        found = {path: [_reach(item, path) for _, item in numbered] for path in paths}
+        found = {
+            path: values for path, values in found.items() if any(v is not None for v in values)
+        }
+        numbered = [
+            (n, {**item, **{p: v[at] for p, v in found.items()}})
+            for at, (n, item) in enumerate(numbered)
+        ]
+        keys += found
+    chat = next((key for key, value in numbered[0][1].items() if is_chat(value)), None)
+    if chat is not None and not wanted.output and known.isdisjoint(ANSWER_NAMES):
+        return _from_chats(name, unit, numbered, chat, wanted)
+    if chat is not None and not wanted.inputs:
+        wanted = replace(wanted, inputs=(str(chat),))
     names = [str(key).strip() for key in keys]
     inputs, output = wanted.choose(name, names)
     table = _empty_table(name, unit, names, inputs, output, wanted)
+    group = wanted.group_position(name, names)
+    if [keys[at] for at in inputs] == [chat]:
+        table.input_names = []
     table.rows = [
-        SourceRow(number, tuple(item.get(keys[at]) for at in inputs), item.get(keys[output]))
+        SourceRow(
+            number,
+            tuple(item.get(keys[at]) for at in inputs),
+            item.get(keys[output]),
+            None if group is None else item.get(keys[group]),
+        )
         for number, item in numbered
     ]
+    return table
+
+
+def _reach(value: Any, path: str) -> object:
+    for step in path.split("."):
+        if isinstance(value := plain(value), list | tuple):
+            value = value[int(step)] if step.isdecimal() and int(step) < len(value) else None
+        else:
+            value = value.get(step) if isinstance(value, Mapping) else None
+    return value
+
+
+def _from_chats(
+    name: str, unit: str, numbered: list[tuple[int, Any]], key: Any, wanted: Wanted
+) -> SourceTable:
+    """The last message is the answer, and those before it are the input."""
+    table = SourceTable(name, unit, [], [])
+    for number, item in numbered:
+        chat = plain(item.get(key))
+        try:
+            if (
+                not is_chat(chat)
+                or len(chat) < 2
+                or (last := read_chat(chat[-1:])[0]).role != "assistant"
+            ):
+                raise ValueError(f'"{key}" must be messages that end with the assistant\'s answer')
+        except ValueError as error:
+            raise InputError(f"{name}, {unit} {number}: {error}. Fix or remove it.") from None
+        table.rows.append(SourceRow(number, (chat[:-1],), last.content, item.get(wanted.group)))
+    keys = list(dict.fromkeys(str(other) for _, item in numbered for other in item))
+    wanted.group_position(name, keys)
+    others = [other for other in keys if other not in (str(key), wanted.group)]
+    unused = f"; not used: {list_columns(others)}" * bool(others)
+    table.notes.append(f"{name}: each conversation's last message is the answer{unused}.")
     return table
 
 
@@ -132,7 +207,8 @@ def _empty_table(
     if not wanted.inputs:
         table.inferred_input = names[inputs[0]]
     unused = [column for at, column in enumerate(names) if column and at not in (*inputs, output)]
-    table.unused = unused
+    table.unused, table.output_name = unused, names[output]
+    table.is_guessed = not (wanted.inputs or wanted.output or wanted.is_header(names))
     if not (wanted.inputs and wanted.output) and (unused or not wanted.is_header(names)):
         table.notes.append(
             f'{name}: the input is "{list_columns([names[at] for at in inputs])}" and the answer '

@@ -71,7 +71,11 @@ class Editing(EditSearch):
         effects = trials.screen(name, rivals, sample)
         if effects and (best := max(effects, key=lambda effect: effect.net)).net > 0:
             edits = rivals[effects.index(best)]
-            if best.is_ahead(_OBVIOUS) and trials.keeps_required(name, edits):
+            if (
+                self.problem.objective.is_mean
+                and best.is_ahead(_OBVIOUS)
+                and trials.keeps_required(name, edits)
+            ):
                 self.state.origins[self.editor.prompt(edits)] = "format"
                 trials.accept(edits, best)
             else:
@@ -169,5 +173,5 @@ class Editing(EditSearch):
         # A line may have helped outside the examples that it was checked on.
         race, positions = self.race("Prune"), self.unseen([whole])
         race.stage([self.leader, whole], positions)
-        if table.effect(whole, self.leader, positions).is_ahead(_BEYOND_LUCK):
+        if table.effect(whole, self.leader, positions, is_sample=True).is_ahead(_BEYOND_LUCK):
             trials.lead(before)

@@ -14,6 +14,7 @@ from ape.optimize.verdict import FEWEST_EXAMPLES, judge_gain
 from ape.programs.base import Rollout
 from ape.programs.constant import ConstantProgram
 from ape.results.findings import HeldOutTest, Outcome
+from ape.score.objectives import LabelFigures, by_label
 from ape.table import ScoreTable, Standing
 
 _FEWEST_IN_A_STEP = 2
@@ -56,15 +57,17 @@ def read_test(
             f"Most of the held-out test failed: {table.reason_for_gaps([winner, baseline])}. "
             "Run the same command again to go on from here."
         )
-    ours, theirs = ([table.rows[side][at] for at in shared] for side in (winner, baseline))
+    new, old = (table.standing(side, shared) for side in (winner, baseline))
+    ours, theirs = new.rollouts, old.rollouts
     outcomes = tuple(
         Outcome(table.examples[at], a.output, a.score, a.finish_reason, b.output, b.score)
         for at, a, b in zip(shared, ours, theirs, strict=True)
     )
     test = judge_gain(
-        [rollout.score for rollout in ours],
-        [rollout.score for rollout in theirs],
+        new.graded,
+        old.graded,
         "your prompt" if baseline.instruction else "the bare input",
+        objective=problem.objective,
         unchanged=winner == baseline,
         look=look,
         margin=problem.margin,
@@ -79,12 +82,29 @@ def read_test(
     }
     return replace(
         test,
-        faults=Standing(winner, ours).faults,
-        baseline_faults=Standing(baseline, theirs).faults,
+        faults=new.faults,
+        baseline_faults=old.faults,
         references=references,
+        form_gain=_gain(ours, theirs, answered=False),
+        content_gain=_gain(ours, theirs, answered=True),
+        labels=_by_label(new) if problem.task.labels else {},
+        baseline_labels=_by_label(old) if problem.task.labels else {},
         per_thousand=_per_thousand(ours),
         baseline_per_thousand=_per_thousand(theirs),
     ), outcomes
+
+
+def _gain(ours: Sequence[Rollout], theirs: Sequence[Rollout], *, answered: bool) -> float | None:
+    def has_answer(rollout: Rollout) -> bool:
+        return bool(rollout.score) or not rollout.fault
+
+    pairs = zip(ours, theirs, strict=True)
+    gains = [a.score - b.score for a, b in pairs if (has_answer(a) and has_answer(b)) == answered]
+    return sum(gains) / len(ours) if ours else None
+
+
+def _by_label(standing: Standing[Prompt]) -> dict[str, LabelFigures]:
+    return dict(sorted(by_label(Counter(one.labels for one in standing.graded)).items()))
 
 
 def _per_thousand(rollouts: Sequence[Rollout]) -> Usage | None:

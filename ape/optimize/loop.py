@@ -115,9 +115,10 @@ class Search(ABC):
     @property
     def race_options(self) -> RaceOptions:
         options = self.method.race
-        if "first_examples" in options.model_fields_set or not self.method.spends_budget:
+        grown = int(self.state.size * _FIRST_STAGE_SHARE) * self.method.spends_budget
+        first = max(grown, self.state.selection.objective.least_examples)
+        if "first_examples" in options.model_fields_set or first <= options.first_examples:
             return options
-        first = max(options.first_examples, int(self.state.size * _FIRST_STAGE_SHARE))
         return options.model_copy(update={"first_examples": first})
 
     def _begin_round(self, title: str) -> str:

@@ -15,6 +15,7 @@ from ape.propose.induction import InductionProposer
 from ape.propose.reflection import ReflectionProposer
 from ape.propose.resampling import ResampleProposer
 from ape.propose.writer import Writer
+from ape.score.objectives import MEAN, Objective
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Problem:
     """How much of each part is used unless a budget says otherwise."""
     test_file_size: int
     """How many held-out examples the user brought; 0 if they are a part of the data."""
+    objective: Objective = MEAN
     editor: Editor | None = None
     """Set if candidates are the user's prompt with edits. The selection then ends with the pool."""
     must_pass: int = 0

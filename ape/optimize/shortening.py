@@ -95,7 +95,7 @@ class Shortening(EditSearch):
         size, allowed = _FIRST_STEP, -margin * _LOSS_IN_TRAINING
         while True:
             self.stage(name, [prompt, own], order[:size], recorded=size >= len(order))
-            effect = self.state.selection.effect(prompt, own, order[:size])
+            effect = self.state.selection.effect(prompt, own, order[:size], is_sample=True)
             gain, _, high = effect.gain(Z95)
             if high < allowed or (size >= len(order) and (gain < allowed or not effect.positions)):
                 return list(effect.broke)

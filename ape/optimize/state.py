@@ -74,7 +74,7 @@ class SearchState:
 
     def record(self, prompt: Prompt) -> Standing[Prompt]:
         """The prompt on all the examples that it saw."""
-        return Standing(prompt, list(self.selection.rows[prompt].values()))
+        return self.selection.standing(prompt, self.selection.rows[prompt])
 
     def ranking(self, first: Prompt | None) -> list[Prompt]:
         """`first`, then those that raced furthest, each group by merit."""
@@ -84,7 +84,9 @@ class SearchState:
         return [record.key for record in records]
 
     def is_ahead(self, prompt: Prompt, other: Prompt, standard_errors: float = 0) -> bool:
-        return self.selection.effect(prompt, other, range(self.size)).is_ahead(standard_errors)
+        return self.selection.effect(prompt, other, range(self.size), is_sample=True).is_ahead(
+            standard_errors
+        )
 
     def simplest_good(self) -> Prompt:
         """A simpler prompt, unless the leader is really ahead."""

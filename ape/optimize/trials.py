@@ -72,7 +72,11 @@ class Trials:
             return rivals[0]
         race = self._search.race(name)
         if "first_examples" not in race.options.model_fields_set and len(rivals) <= 8:
-            race.options = race.options.model_copy(update={"first_examples": _FEWEST_IN_A_STEP})
+            race.options = race.options.model_copy(
+                update={
+                    "first_examples": max(_FEWEST_IN_A_STEP, self._table.objective.least_examples)
+                }
+            )
         winner = race.run(list(dict.fromkeys(prompts)), order)
         if race.cut_short or winner is None:
             raise OutOfBudget
@@ -98,8 +102,12 @@ class Trials:
             size = min(size + step, len(order))
             self._search.stage(name, [prompt], order[:size])
             effect = self._table.effect(prompt, leader, order[:size])
-            if _is_hopeless(effect, [row[at].score for at in order[size:]], z):
+            # Under another objective a few mended examples may outweigh many that break.
+            is_bounded = self._table.objective.is_mean
+            if is_bounded and _is_hopeless(effect, [row[at].score for at in order[size:]], z):
                 return None
+        if not self._table.effect(prompt, leader, order, is_sample=True).is_ahead(z):
+            return None
         self._search.stage(name, [prompt, leader], order, recorded=True)
         self.accept(edits, effect)
         return effect

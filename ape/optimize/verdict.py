@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, fmean, pvariance
+from statistics import NormalDist
 
-from ape.core.statistics import paired_interval
 from ape.results.findings import HeldOutTest, Verdict
+from ape.score.objectives import MEAN, Graded, Objective
 
 FEWEST_EXAMPLES = 10
 _FALSE_BETTER = 0.05
@@ -15,10 +15,11 @@ _SMALLEST_GAIN = 0.02
 
 
 def judge_gain(
-    scores: Sequence[float],
-    baseline: Sequence[float],
+    ours: Sequence[Graded],
+    theirs: Sequence[Graded],
     rival: str,
     *,
+    objective: Objective = MEAN,
     unchanged: bool = False,
     look: int = 1,
     margin: float | None = None,
@@ -29,7 +30,7 @@ def judge_gain(
     Each look at the same held-out examples may err half as often as the one before, so that all
     of them together give a false `better` at most 5% of the time.
     """
-    n, risk = len(scores), _FALSE_BETTER / 2 ** min(look, 40)
+    n, risk = len(ours), _FALSE_BETTER / 2 ** min(look, 40)
     z, level = NormalDist().inv_cdf(1 - risk), 1 - 2 * risk
     keep, sought = f"Keep {rival}", "shorter that is as good" if margin else "better"
     too_few = f"{n} held-out examples are too few for any verdict; it takes {FEWEST_EXAMPLES}."
@@ -37,7 +38,7 @@ def judge_gain(
     if not n:
         advice = f"{too_few} {keep}."
         return HeldOutTest(0, None, None, None, (-1.0, 1.0), verdict, advice, look, level)
-    gain, low, high = paired_interval(scores, baseline, z)
+    gain, low, high = objective.gain(ours, theirs, z)
     if unchanged:
         low, high, advice = (
             0.0,
@@ -46,6 +47,8 @@ def judge_gain(
         )
     elif n < FEWEST_EXAMPLES:
         advice = f"{too_few} {keep}, or add examples."
+    elif high >= 0 and (objection := objective.objection(ours)):
+        advice = f"The new prompt will not do: {objection}. {keep}."
     elif low > 0:
         verdict, advice = "better", f"The new prompt beats {rival} on held-out examples. Use it."
     elif margin and low >= -margin:
@@ -62,17 +65,16 @@ def judge_gain(
     elif high < 0:
         verdict, advice = "worse", f"The new prompt does worse on held-out examples. {keep}."
     else:
-        gaps = [ours - theirs for ours, theirs in zip(scores, baseline, strict=True)]
+        needed = _examples_to_settle(n, gain, (high - low) / (2 * z), z)
         advice = (
             f"The difference is within noise. {keep}. "
-            f"About {_examples_to_settle(gaps, z):,} held-out examples would settle it."
+            f"About {needed:,} held-out examples would settle it."
         )
-    means = fmean(scores), fmean(baseline)
-    return HeldOutTest(n, *means, gain, (low, high), verdict, advice, look, level)
+    means = objective.value(ours), objective.value(theirs)
+    return HeldOutTest(n, *means, gain, (low, high), verdict, advice, look, level, objective.name)
 
 
-def _examples_to_settle(gaps: Sequence[float], z: float) -> int:
-    gain = max(abs(fmean(gaps)), _SMALLEST_GAIN)
-    needed = max((z + _Z_POWER) ** 2 * pvariance([*gaps, 1, -1]) / gain**2, 1.5 * len(gaps))
+def _examples_to_settle(n: int, gain: float, error: float, z: float) -> int:
+    needed = n * max(((z + _Z_POWER) * error / max(abs(gain), _SMALLEST_GAIN)) ** 2, 1.5)
     step = 10 ** (len(str(int(needed))) - 2)
     return int(math.ceil(needed / step) * step)

@@ -11,9 +11,10 @@ from ape.core.replies import NO_USAGE, Failure, FinishReason, Usage
 Job = tuple[Prompt, Example]
 Advance = Callable[..., None]
 
-Fault = Literal["rejected", "refused", "endless_thinking", "cut_off"]
+Fault = Literal["rejected", "refused", "endless_thinking", "cut_off", "no_answer"]
 """What a prompt brought on itself. It was rejected as too long or malformed; the model declined;
-it never stopped thinking; or the reply met the user's token limit or APE's ceiling."""
+it never stopped thinking; the reply met the user's token limit or APE's ceiling; or it hedged or
+held no answer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,8 @@ class Rollout:
     fault: Fault | None = None
     grading: Usage = NO_USAGE
     """The part of `usage` that went to a judge."""
+    answer: str = ""
+    """What was read from the output, and graded."""
     trace: Any = field(default=None, compare=False)
     """The program's own record of the steps. It is not stored."""
 

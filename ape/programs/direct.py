@@ -47,10 +47,10 @@ def grade_replies(
         for (prompt, example), (reply, _) in zip(jobs, replies, strict=True)
         if isinstance(reply, Generation)
     ]
-    grades = iter(task.metric.grade(answered))
+    grades = zip(answered, task.metric.grade(answered), strict=True)
 
     def graded(reply: Generation, limit: int) -> Rollout | Failure:
-        grade = next(grades)
+        (answer, _), grade = next(grades)
         if isinstance(grade, Failure):
             return replace(grade, prompt_at_fault=False)  # It was the judge's prompt that failed.
         return Rollout(
@@ -61,7 +61,9 @@ def grade_replies(
             grade.feedback,
             reply.usage + grade.usage,
             limit,
-            grading=grade.usage,
+            None if grade.has_answer else "no_answer",
+            grade.usage,
+            answer,
         )
 
     return [r if isinstance(r, Failure) else graded(r, limit) for r, limit in replies]

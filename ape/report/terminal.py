@@ -13,7 +13,8 @@ from ape.core.requests import as_text
 from ape.core.text import clip, printable
 from ape.report.changes import describe_change, describe_evidence
 from ape.report.placeholders import open_winner
-from ape.report.wording import verdict_remarks
+from ape.report.tables import figure_table
+from ape.report.wording import label_rows, verdict_remarks
 from ape.results.findings import Findings, HeldOutTest
 
 _LEADERS, _EXAMPLES, _ROWS, _LONGEST_SHOWN = 5, 2, 12, 600
@@ -76,6 +77,11 @@ def print_findings(findings: Findings, folder: Path | None) -> None:
     for line in lines:
         # Unwrapped, so that the prompt can be copied as it is.
         console.print(line, soft_wrap=True)
+    if rows := label_rows(test, _ROWS):
+        table = figure_table(["Label"], ["Held out", "Precision", "Recall"])
+        for label, *figures in rows:
+            table.add_row(plain(label), *figures)
+        console.print(table)
 
 
 def _leaders(findings: Findings) -> Table:

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 
 from ape.programs.base import Fault
 from ape.report.changes import beyond_the_text
-from ape.results.findings import Ending, Findings
+from ape.results.findings import Ending, Findings, HeldOutTest
 
 _FAULTS: dict[Fault, str] = {
     "rejected": "rejected as too long or malformed",
     "refused": "refused",
     "endless_thinking": "never done thinking (model_options.reasoning_tokens)",
+    "no_answer": "with no clear answer",
     "cut_off": "cut off at the token limit (call.max_tokens)",
 }
 _ENDINGS: dict[Ending, str] = {
@@ -33,6 +34,13 @@ def verdict_remarks(findings: Findings) -> Iterator[str]:
     test = findings.test
     if remark := beyond_the_text(findings):
         yield remark
+    if test.objective != "mean":
+        yield f"Scores are {test.objective}."
+    if test.form_gain and test.gain:
+        yield (
+            f"Of the mean score's gain, {test.form_gain:+.3f} is from form (replies that hold a "
+            f"clear answer) and {test.content_gain:+.3f} from content."
+        )
     if test.references:
         scores = (f"{_REFERENCES[name]} {score:.3f}" for name, score in test.references.items())
         yield f"For comparison: {', '.join(scores)}."
@@ -45,3 +53,18 @@ def verdict_remarks(findings: Findings) -> Iterator[str]:
         yield "The budget ran out early, so this is the best prompt so far."
     else:
         yield _ENDINGS[findings.ending]
+
+
+def label_rows(test: HeldOutTest, most: int) -> list[tuple[str, str, str, str]]:
+    """A label, its examples, and its precision and recall before and after. Of many labels, those
+    whose recall moved most."""
+
+    def moved(before: float | None, after: float | None) -> str:
+        return " to ".join("-" if share is None else f"{share:.2f}" for share in (before, after))
+
+    pairs = [(label, test.baseline_labels[label], new) for label, new in test.labels.items()]
+    pairs.sort(key=lambda p: -abs(p[2].recall - p[1].recall) * p[2].n * (len(test.labels) > most))
+    return [
+        (label, str(new.n), moved(old.precision, new.precision), moved(old.recall, new.recall))
+        for label, old, new in pairs[:most]
+    ]

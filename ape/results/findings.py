@@ -8,6 +8,7 @@ from ape.core.examples import Example
 from ape.core.prompts import Prompt
 from ape.core.replies import FinishReason, Usage
 from ape.programs.base import Fault
+from ape.score.objectives import LabelFigures
 
 FORMAT_VERSION = 2
 
@@ -103,6 +104,14 @@ class HeldOutTest:
     """How many verdicts these examples have given, this one included."""
     level: float = 0.95
     """The interval's confidence, which rises with each look."""
+    objective: str = "mean"
+    """What the scores are."""
+    form_gain: float | None = None
+    content_gain: float | None = None
+    """The mean score's gain where a side's reply held no clear answer, and where both did."""
+    labels: dict[str, LabelFigures] = field(default_factory=dict)
+    baseline_labels: dict[str, LabelFigures] = field(default_factory=dict)
+    """In a label task: each side's precision and recall."""
     faults: dict[Fault, int] = field(default_factory=dict)
     baseline_faults: dict[Fault, int] = field(default_factory=dict)
     """What each side brought on itself, such as refusals, and on how many examples."""

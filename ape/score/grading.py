@@ -15,6 +15,8 @@ class Grade:
     """From 0 to 1."""
     feedback: str = ""
     usage: Usage = NO_USAGE
+    has_answer: bool = True
+    """False if the reply hedges, or holds nothing of the kind that was asked for."""
 
 
 class Metric(Protocol):

@@ -54,7 +54,7 @@ def _grade(answer: str, example: Example, is_exact: bool) -> Grade:
             # A plain answer among JSON ones, such as "none", is right only as it stands.
             grades.append(Grade(float(_normal(answer) == _normal(gold))))
         elif found is None:
-            grades.append(Grade(0.0, "The answer is not valid JSON."))
+            grades.append(Grade(0.0, "The answer is not valid JSON.", has_answer=False))
         else:
             shared = found & expected
             empty = sum(count for (_, value), count in shared.items() if value in _EMPTY)

@@ -83,6 +83,7 @@ def profile_answers(examples: Sequence[Example]) -> AnswerProfile:
         stricter = _STRICTER.get((metric, idler))
         if stricter and (unearned := _unearned(metric, idler, examples[:_SAMPLE])) >= limit:
             metric, reason = stricter, f"under {metric}, {idler} would score {unearned:.2f}"
+            break
     return AnswerProfile(
         kind,
         metric,

@@ -82,7 +82,12 @@ class TextMetric(Metric):
         return max(float(self.compare(answer, gold, example)) for gold in golds)
 
     def grade(self, answered: Sequence[tuple[str, Example]]) -> list[Grade | Failure]:
-        return [Grade(self.score(answer, example)) for answer, example in answered]
+        def graded(answer: str, example: Example) -> Grade:
+            score = self.score(answer, example)
+            form = self.form(answer, example) if self.find and not score else answer.strip()
+            return Grade(score, has_answer=bool(score or form))
+
+        return [graded(*one) for one in answered]
 
     def canonical(self, answer: str, example: Example) -> str:
         return self.form(answer, example)

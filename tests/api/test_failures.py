@@ -70,7 +70,7 @@ def test_the_ceiling_and_the_users_own_limit_are_final_and_shown():
 
 def test_a_cut_reply_that_is_already_wrong_is_not_asked_for_again():
     model = Spy(lambda request: Generation("no no no no", "length"))
-    ape.evaluate("Go.", DATA[:5], model=model, call={"stop": ["\n"]})
+    ape.evaluate("Go.", DATA[:5], model=model, call={"stop": ["\n"]}, layout={"reply_start": "A:"})
     assert len(model.requests) == 5
 
 

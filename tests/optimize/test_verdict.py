@@ -5,8 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ape.core.examples import Example
 from ape.core.statistics import mean_interval, paired_interval
-from ape.optimize.verdict import judge_gain
+from ape.optimize import verdict as verdicts
+from ape.score.objectives import Graded
+
+
+def judge_gain(ours, theirs, rival, **settings):
+    sides = ([Graded(Example("", ""), "", score) for score in side] for side in (ours, theirs))
+    return verdicts.judge_gain(*sides, rival, **settings)
 
 
 def pairs(fixed, broken, same):
@@ -61,5 +68,5 @@ def test_verdicts(counts, verdict, advice):
 
 def test_each_look_asks_for_more():
     scores, baseline = [1] * 8 + [0] * 92, [0] * 99 + [1]
-    verdicts = [judge_gain(scores, baseline, "yours", look=look).verdict for look in (1, 3)]
-    assert verdicts == ["better", "no_clear_difference"]
+    found = [judge_gain(scores, baseline, "yours", look=look).verdict for look in (1, 3)]
+    assert found == ["better", "no_clear_difference"]

@@ -3,13 +3,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ape.core.examples import Example
-from ape.score.answers import extract_answer
 from ape.score.text_metrics import TEXT_METRICS
 
 
-def score(metric, reply, *golds, input="q", choices=(), multiline=False):
-    example = Example(input, golds[0], golds, choices)
-    return TEXT_METRICS[metric].score(extract_answer(reply, multiline), example)
+def score(metric, reply, *golds, input="q", choices=(), multiline=False, is_begun=False):
+    example, grader = Example(input, golds[0], golds, choices), TEXT_METRICS[metric]
+    return grader.score(
+        grader.read(reply, example, multiline=multiline, is_begun=is_begun), example
+    )
 
 
 @pytest.mark.parametrize("metric", ["exact_match", "f1", "set", "contains", "number", "choice"])
@@ -95,7 +96,25 @@ def test_choice_takes_the_first_and_longest_mention():
 
 PIECES = ["a", "b", "ab", "3", "14", " ", " ", ".", ",", "-", '"', "and", "É", "\u0301", "(", "'"]
 texts = st.lists(
-    st.sampled_from([*PIECES, "\n", "=", "not", "*", "Output:", "```", "Out"]), max_size=7
+    st.sampled_from(
+        [
+            *PIECES,
+            "\n",
+            "=",
+            "not",
+            "*",
+            "Output:",
+            "```",
+            "Out",
+            "no",
+            "000 ",
+            "1/2",
+            "million",
+            "_",
+            "½",
+        ]
+    ),
+    max_size=7,
 ).map("".join)
 golds = st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join).filter(str.strip)
 
@@ -108,7 +127,7 @@ def test_once_settled_no_continuation_changes_the_score(metric, reply, options, 
     reply = gold + reply if lead else reply
     rule = TEXT_METRICS[metric].stop_rule(Example("q", gold, choices=tuple(options)))
     scores = {
-        score(metric, reply[:end], gold, choices=tuple(options), multiline=True)
+        score(metric, reply[:end], gold, choices=tuple(options), multiline=True, is_begun=True)
         for end in range(len(reply) + 1)
         if end == len(reply) or rule.settled(reply[:end])
     }
