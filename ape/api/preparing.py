@@ -145,6 +145,10 @@ def prepare_search(
     own_test = (
         None if test_source is None else load_examples(test_source, config, config.split.group)
     )
+    if own_test and own_test.system not in ("", dataset.system):
+        raise InputError(
+            "The test's rows share a system message that the data's do not. Make them alike."
+        )
     held_out = own_test.examples if own_test else []
     required_source = objects.get("must_pass", config.must_pass)
     required = [] if required_source is None else load_examples(required_source, config).examples

@@ -39,11 +39,11 @@ class DirectProgram(Program):
 
 
 def grade_replies(
-    task: Task, jobs: Sequence[Job], replies: Sequence[Reply]
+    task: Task, jobs: Sequence[Job], replies: Sequence[Reply], *, are_extracted: bool = False
 ) -> list[Rollout | Failure]:
     """One rollout a job. A failure of the model or of the metric stays a failure."""
     answered = [
-        (task.read(reply.text, prompt, example), example)
+        (task.read(reply.text, prompt, example, is_extracted=are_extracted), example)
         for (prompt, example), (reply, _) in zip(jobs, replies, strict=True)
         if isinstance(reply, Generation)
     ]

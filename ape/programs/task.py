@@ -51,12 +51,14 @@ class Task:
         """Whether the reply is one begun line. Then its first answer counts."""
         return prompt.begins_reply and "\n" in self.decoding(prompt)["stop"]
 
-    def read(self, reply: str, prompt: Prompt, example: Example) -> str:
-        """The answer that is graded. A metric that is not one of text gets the whole reply."""
+    def read(
+        self, reply: str, prompt: Prompt, example: Example, *, is_extracted: bool = False
+    ) -> str:
+        """The answer that is graded. An extracted reply follows words such as "the answer is"."""
         if not isinstance(self.metric, TextMetric):
             return extract_answer(reply, self.multiline)
         return self.metric.read(
-            reply, example, multiline=self.multiline, is_begun=self.is_begun(prompt)
+            reply, example, multiline=self.multiline, is_begun=is_extracted or self.is_begun(prompt)
         )
 
     def ceiling(self, prompt: Prompt) -> int:

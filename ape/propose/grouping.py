@@ -12,7 +12,6 @@ from ape.core.retrieval import Index
 from ape.core.text import clip
 from ape.programs.base import Rollout
 from ape.programs.task import Task
-from ape.score.answers import extract_answer
 from ape.score.json_metric import JsonMetric
 from ape.score.text_metrics import pick_choice
 from ape.table import ScoreTable
@@ -83,7 +82,7 @@ def group_mistakes(
 
 
 def label_given(rollout: Rollout, task: Task) -> str:
-    return pick_choice(extract_answer(rollout.output, task.multiline), task.labels) or ""
+    return pick_choice(rollout.answer, task.labels) or ""
 
 
 def _clusters(

@@ -36,7 +36,9 @@ def test_published_chains_of_thought(path):
 
 
 TAGS = ["billing, shipping", "billing", "shipping, returns", "returns, billing", "returns"] * 4
-SPELLING = [(f"我们今天早上{n}点一起去学效上课了", f"我们今天早上{n}点一起去学校上课了") for n in range(10)]
+SPELLING = [
+    (f"我们今天早上{n}点一起去学效上课了", f"我们今天早上{n}点一起去学校上课了") for n in range(10)
+]
 THAI = [(f"q{n}", f"พรุ่งนี้ฝนจะตกหนักที่กรุงเทพและภาคกลาง {n}") for n in range(10)]
 NULLS = [(f"q{n}", json.dumps({"a": f"v{n}", "b": None, "c": None, "d": ""})) for n in range(10)]
 FORM = [(f"q{n}", f"Dear customer, we have sent your order to town{n} today.") for n in range(10)]

@@ -51,7 +51,15 @@ class StrategyProgram(Program):
 
         jobs = {(text, s.job[1]): s.job for s in sets if not s.failure for text in texts(s)}
         replies = [Reply(Generation(text)) for text, _ in jobs]
-        grades = dict(zip(jobs, grade_replies(self.task, [*jobs.values()], replies), strict=True))
+        grades = dict(
+            zip(
+                jobs,
+                grade_replies(
+                    self.task, [*jobs.values()], replies, are_extracted=self.options.reasons
+                ),
+                strict=True,
+            )
+        )
 
         def rollout(drawn: SampleSet) -> Rollout | Failure:
             own = [grades[text, drawn.job[1]] for text in texts(drawn)]
@@ -121,7 +129,7 @@ class StrategyProgram(Program):
                     drawn.rating_usage += rating.usage
 
     def _read(self, sample: Sample, drawn: SampleSet) -> str:
-        return self.task.read(sample.answer.text, *drawn.job)
+        return self.task.read(sample.answer.text, *drawn.job, is_extracted=self.options.reasons)
 
 
 def _empty_sets(jobs: Sequence[Job], seed: int) -> list[SampleSet]:
