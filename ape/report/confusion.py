@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ape.core.examples import Example
 from ape.results.findings import Outcome
-from ape.score.answers import find_candidate
-from ape.score.choices import choices_of
+from ape.score.text_metrics import find_choice
 
 
 @dataclass(frozen=True)
@@ -16,14 +16,14 @@ class Confusion:
     """By right label, then by given label; a last column counts the replies with no label."""
 
 
-def confusion_matrix(outcomes: Sequence[Outcome], multiline: bool) -> Confusion | None:
+def confusion_matrix(outcomes: Sequence[Outcome]) -> Confusion | None:
     """None unless every example draws its answer from one closed set."""
     choices = outcomes[0].example.choices if outcomes else ()
     if not choices or any(outcome.example.choices != choices for outcome in outcomes):
         return None
     texts = {text for o in outcomes for text in (o.output, *o.example.answers)}
-    known = choices_of(choices)
-    label_of = {text: find_candidate(text, known.named, known.alone) for text in texts}
+    blank = Example("", choices[0], choices=choices)
+    label_of = {text: find_choice(text, blank) or None for text in texts}
     pairs: Counter[tuple[str | None, str | None]] = Counter()
     for outcome in outcomes:
         given = label_of[outcome.output]

@@ -76,7 +76,7 @@ def render_report(findings: Findings) -> str:
         groups=_group_outcomes(findings.outcomes),
         label_rows=label_rows(findings.test, 2 * _MOST_EXAMPLES),
         most_examples=_MOST_EXAMPLES,
-        confusion=confusion_matrix(findings.outcomes, findings.multiline),
+        confusion=confusion_matrix(findings.outcomes),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

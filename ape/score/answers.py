@@ -27,7 +27,7 @@ _MARKED = regex.compile(
     r"|^#### (?P<answer>[-\p{Sc}]*\d[\d,. ]*+)$"
     rf"|(?:\b(?:{_ANSWER_WORDS}|(?P<kind>{_KIND_WORDS}))(?: here)?[*_]*+"
     r"(?: ?:| is\b:?| (?:seems to|would|must|should) be\b:?)|答案[是为]?[:：]?|정답은)"
-    r"(?:\*\*(?=\s))?\s*+(?:\\\[\s*+)?(?=(?P<answer>[^\n]{1,2000}))",
+    r"(?:\*\*(?=\s))?(?:[^\n:]{1,40}:(?= *\n))?\s*+(?:\\\[\s*+)?(?=(?P<answer>[^\n]{1,2000}))",
     flags=regex.I | regex.M,
 )
 _FIELDS = ("final_answer", "answer", "output", "result", "label", "category", "intent")
@@ -37,7 +37,7 @@ _BOLD = regex.compile(r"\*\*([^*\n]{1,200})\*\*|`([^`\n]{1,200})`")
 _OPENING = regex.compile(r"\W*+(?:[^,.;:!\n(—)]|[.,:](?=\d))*+\)?")
 _ALTERNATIVE = regex.compile(r"\bor\b(?! so\b)|\boder\b|\bou\b|或|还是", flags=regex.I)
 _REASON = regex.compile(r";|\b(?:because|since|as|which|not)\b")
-_MOST_MARKED = 8
+_MOST_MARKED, _LONG_REPLY = 8, 40
 
 
 def extract_answer(reply: str, multiline: bool = True) -> str:
@@ -58,16 +58,22 @@ def find_text(reply: str, multiline: bool) -> str:
 
 
 def find_candidate(
-    reply: str, named: Callable[[str], Iterable[FoundT]], alone: Callable[[str], FoundT | None]
+    reply: str,
+    named: Callable[[str], Iterable[FoundT]],
+    alone: Callable[[str], FoundT | None],
+    pointed: Callable[[str], Iterable[FoundT]] | None = None,
 ) -> FoundT | None:
     """For an answer of a known kind. `named` gives those in a text, and `alone` the one that is
-    all of it. None if the reply hedges or holds none."""
+    all of it. Where a candidate can be an ordinary word, a long reply counts only those that it
+    has `pointed` at. None if the reply hedges or holds none."""
     text = unwrap(reply)
     if (whole := alone(text)) is not None:
         return whole
 
+    counted = pointed if pointed and len(text.split()) > _LONG_REPLY else named
+
     def sole(*texts: str) -> FoundT | None:
-        found = {one for text in texts for one in named(text)}
+        found = {one for text in texts for one in counted(text)}
         return found.pop() if len(found) == 1 else None
 
     for marked in marked_answers(text, of_a_kind=True):
@@ -84,8 +90,15 @@ def find_candidate(
     for part in () if is_list or hedges else (lines[-1], opening):
         if (found := alone(part)) is not None:
             return found
-    bold = [found[found.lastindex or 0] for found in _BOLD.finditer(text)]
-    scopes = (bold, [text], [sentences[0], sentences[-1]], sentences[-1:])
+    bold = {alone(found[found.lastindex or 0]) for found in _BOLD.finditer(text)} - {None}
+    if len(bold) == 1:
+        return bold.pop()
+    scopes = (
+        [text],
+        [sentences[0], sentences[-1]],
+        sentences[-1:],
+        sentences[: counted is pointed],
+    )
     return next((found for scope in scopes if (found := sole(*scope)) is not None), None)
 
 

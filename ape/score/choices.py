@@ -18,6 +18,9 @@ _LETTER = regex.compile(
 )
 _NEGATION = regex.compile(r"not?|non|never|neither|nor|\w+n't|than|pas|nicht|keine?|não|не|[不非]")
 _FILLERS = WRAPPERS | {"-", "(", "是", "a", "an", "the", "very", "really", "so", "quite", "about"}
+_POINTS = WRAPPERS | {"is", "be", "as", "under", ":"}
+_KINDS = {"team", "department", "category", "label", "class", "intent", "sentiment", "tone"}
+"""A word after one of the first, or before one of these, is meant as a label."""
 _LOOK_BACK = 4
 
 
@@ -46,7 +49,7 @@ class Choices:
         found = self._whole.get(tokens(text))
         return found or (self._letters.get(letters(text)) if len(text) <= 8 else None)
 
-    def named(self, text: str) -> Iterator[str]:
+    def named(self, text: str, *, pointedly: bool = False) -> Iterator[str]:
         """Those that it names and does not negate, in order; of two that start together, the
         longer."""
         for found in _LETTER.finditer(text) if self._letters else ():
@@ -54,10 +57,15 @@ class Choices:
             if (letter := found["letter"].lower()) in self._letters and not _negates(before):
                 yield self._letters[letter]
         if self.by_first_token:
-            yield from (option for _, option in self.mentions(tuple(all_tokens(text))))
+            said = tuple(all_tokens(text))
+            for start, end, option in self.mentions(said):
+                is_a_name = end - start > 1 or "_" in said[start]
+                last, following = said[max(start - 1, 0) : start], said[end : end + 1]
+                if not pointedly or is_a_name or _POINTS & {*last} or _KINDS & {*following}:
+                    yield option
 
-    def mentions(self, said: tuple[str, ...]) -> Iterator[tuple[int, str]]:
-        """Each with the position at which it ends."""
+    def mentions(self, said: tuple[str, ...]) -> Iterator[tuple[int, int, str]]:
+        """Each with the positions at which it starts and ends."""
         end = 0
         for at, token in enumerate(said):
             for spelling, option in self.by_first_token.get(token, ()) if at >= end else ():
@@ -66,18 +74,18 @@ class Choices:
                     # In "there is no duty", the word is no answer.
                     is_prose = spelling == ("no",) and at and "".join(said[end : end + 1]).isalpha()
                     if not is_prose and not _negates(said[max(at - _LOOK_BACK, 0) : at]):
-                        yield end, option
+                        yield at, end, option
                     break
 
     def is_settled(self, said: tuple[str, ...]) -> bool:
         """Whether the first option that these tokens name is the first whatever follows."""
         first = None if self._letters else next(self.mentions(said), None)
-        if first is None or said[first[0] - 1] in PROSE or (said[-1] == "no" and len(said) > 1):
+        if first is None or said[first[1] - 1] in PROSE or (said[-1] == "no" and len(said) > 1):
             return False
         # An option that has begun by then may yet be completed, and would win.
         return not any(
             spelling[:-1][: len(said) - at] == said[at:]
-            for at in range(first[0])
+            for at in range(first[1])
             for spelling, _ in self.by_first_token.get(said[at], ())
         )
 

@@ -25,6 +25,14 @@ _ONE_SIGN_FRACTION = regex.compile(r"[¼-¾⅐-⅞]")
 _SUM = regex.compile(r"(?:[-+*/x×÷()\d\p{Sc} ]|[.,](?=\d)|\\(?:times|div|cdot))*+")
 _ALONE = regex.compile(r"[^\w=]*+(?:[\p{L}°/²³]{1,12}[^\w=]*+)?")
 _LONGEST = 100
+_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+fifteen sixteen seventeen eighteen nineteen"""
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: n for n, word in enumerate(_SMALL.split())}
+_WORDS |= {word: 20 + 10 * n for n, word in enumerate(_TENS.split())}
+_SPELT = regex.compile(
+    r"\b(\L<words>)(?:[ -](\L<words>))?\b(?![ -](?:hundred|thousand|million))", words=_WORDS
+)
 
 
 def numbers(text: str) -> Iterator[Decimal]:
@@ -41,6 +49,11 @@ def numbers(text: str) -> Iterator[Decimal]:
             at = sum_end
         elif len(found[0]) <= _LONGEST:
             yield _value(found)
+
+
+def in_digits(text: str) -> str:
+    """The text with its English numbers under a hundred in digits."""
+    return _SPELT.sub(lambda found: str(_WORDS[found[1]] + _WORDS.get(found[2], 0)), fold(text))
 
 
 def first_number(text: str) -> Decimal | None:

@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from string import ascii_uppercase
 
 from ape.core.examples import Example
 from ape.core.replies import Failure
 from ape.core.requests import StopRule
-from ape.core.text import split_sentences
+from ape.core.text import split_sentences, unwrap
 from ape.score.answers import (
     answer_so_far,
     extract_answer,
@@ -23,9 +23,10 @@ from ape.score.answers import (
 )
 from ape.score.choices import are_letters, choices_of
 from ape.score.grading import Grade, Metric
-from ape.score.numbers import first_number, number_alone, number_is_final, numbers
+from ape.score.numbers import first_number, in_digits, number_alone, number_is_final, numbers
 from ape.score.tokens import all_tokens, letters, tokens, word_like, words
 
+_SHORT_INPUT = 8
 _LIST_MARKS = frozenset("[]|")
 
 
@@ -188,6 +189,9 @@ def _find_number(reply: str, example: Example) -> str:
         text = find_text(reply, False)
         if tokens(text) in map(tokens, example.answers):
             return text
+    # A short input may be a number in words that is to be put in digits.
+    if len(example.input.split()) > _SHORT_INPUT and not any(map(str.isdigit, unwrap(reply))):
+        reply = in_digits(unwrap(reply))
     found = find_candidate(reply, numbers, number_alone)
     if found is None:  # The question's own numbers are no rivals to the answer.
         given = set(numbers(example.input))
@@ -223,9 +227,12 @@ def _picks(answer: str, gold: str, example: Example) -> bool:
     return picked is not None and tokens(picked) == tokens(wanted or gold)
 
 
-def _find_choice(reply: str, example: Example) -> str:
+def find_choice(reply: str, example: Example) -> str:
     choices = choices_of(_options(example))
-    return find_candidate(reply, choices.named, choices.alone) or ""
+    return (
+        find_candidate(reply, choices.named, choices.alone, partial(choices.named, pointedly=True))
+        or ""
+    )
 
 
 def _has_picked(start: str, gold: _Gold) -> bool:
@@ -273,7 +280,7 @@ TEXT_METRICS = {
                 else _token_form(answer, example)
             ),
             _has_picked,
-            _find_choice,
+            find_choice,
         ),
     )
 }

@@ -11,6 +11,6 @@ def test_the_matrix_reads_the_line_that_was_graded():
         return f"At first sight it could well be {wrong}, so let me check.\nAnswer: {right}"
 
     result = ape.search(data, model=model, proposer=lambda prompt: "Give the parity.")
-    matrix = confusion_matrix(result.outcomes, result.multiline)
+    matrix = confusion_matrix(result.outcomes)
     assert result.test.score == 1
     assert sum(row[at] for at, row in enumerate(matrix.counts)) == result.test.n

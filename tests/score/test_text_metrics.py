@@ -150,3 +150,19 @@ def test_once_settled_no_continuation_changes_the_score(metric, reply, options, 
 def test_stop_rules_fire(metric, start, settled):
     rule = TEXT_METRICS[metric].stop_rule(Example("q", "cold", choices=("cold", "hot")))
     assert rule.settled(start) is settled
+
+
+def test_a_number_may_be_in_words_unless_it_was_to_be_put_in_digits():
+    asked = "I have a pear, a fig and a plum. How many fruits is that?"
+    assert score("number", "You have three fruits.", "3", input=asked) == 1
+    assert score("number", "Twenty-one.", "21", input=asked) == 1
+    assert score("number", "three", "3", input="three") == 0
+
+
+def test_in_a_long_reply_a_label_counts_only_where_it_is_meant_as_one():
+    filler, choices = (
+        "There is much to be said about this, and I will say it. " * 4,
+        ("safety", "sales"),
+    )
+    assert score("choice", f"{filler}I care about your safety.", "safety", choices=choices) == 0
+    assert score("choice", f"Ask the safety team. {filler}", "safety", choices=choices) == 1
