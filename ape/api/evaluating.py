@@ -72,6 +72,8 @@ def evaluate(
         profile = replace(
             profile, labels=tuple(sorted({*saved.labels, *(e.output for e in everything)}))
         )
+    if dataset.system and candidates != [escape(dataset.system)]:
+        notes.append("Your prompts take the place of the rows' system message.")
     if not (metric or options.metric):
         notes.append(f"The metric is {profile.metric}, because {profile.reason}.")
     chosen = with_labels(_subset(everything, options), profile)

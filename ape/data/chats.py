@@ -7,15 +7,24 @@ from ape.core.requests import Message
 from ape.data.values import cell_text, plain
 
 _ROLES = {"human": "user", "gpt": "assistant", "bot": "assistant", "developer": "system"}
+_KNOWN_ROLES = ("system", "user", "assistant", "tool", "function")
 _TEXT_PARTS = ("text", "input_text", "output_text")
 
 
 def is_chat(value: object) -> bool:
     if isinstance(value, str) or not isinstance(value := plain(value), list | tuple) or not value:
         return False
-    return all(
-        isinstance(m, Mapping) and ("role" in m or {"from", "value"} <= m.keys()) for m in value
-    )
+    return all(isinstance(message, Mapping) and _role(message) in _KNOWN_ROLES for message in value)
+
+
+def _role(message: Mapping[str, Any]) -> str:
+    has_text = not message.keys().isdisjoint(("content", "value", "tool_calls", "function_call"))
+    role = str(message.get("role") or message.get("from")).strip().lower() if has_text else ""
+    return _ROLES.get(role, role)
+
+
+def ends_with_an_answer(chat: Any) -> bool:
+    return _role(plain(chat)[-1]) == "assistant"
 
 
 def read_chat(value: Any) -> tuple[Message, ...]:
@@ -24,8 +33,7 @@ def read_chat(value: Any) -> tuple[Message, ...]:
 
 
 def _message(given: Mapping[str, Any]) -> Message:
-    role = str(given.get("role") or given.get("from")).strip().lower()
-    role, content = _ROLES.get(role, role), plain(given.get("content", given.get("value")))
+    role, content = _role(given), plain(given.get("content", given.get("value")))
     if (
         role not in ("system", "user", "assistant")
         or given.get("tool_calls")

@@ -8,7 +8,7 @@ from ape.core.errors import InputError
 _USUAL_PAIRS = (("input", "output"), ("question", "answer"), ("text", "label"))
 _INPUT_NAMES, _OUTPUT_NAMES = zip(*_USUAL_PAIRS, strict=True)
 _RIGHT_ANSWERS = ("expected_output", "expected_answer", "expected", "ideal", "ground_truth")
-"""Beside one of these, a column such as `output` holds what some model wrote."""
+"""Beside one of these, a column `output` holds what some model wrote."""
 ANSWER_NAMES = (*_RIGHT_ANSWERS, *_OUTPUT_NAMES)
 _MOST_LISTED = 30
 
@@ -53,7 +53,8 @@ class Wanted:
         free = [at for at, name in enumerate(names) if name and at not in (*inputs, output, group)]
         keys = {_key(names[at]) for at in free}
         usual_input, usual_output = _usual_names(keys)
-        usual_output = next((name for name in _RIGHT_ANSWERS if name in keys), usual_output)
+        if usual_output in (None, "output"):
+            usual_output = next((name for name in _RIGHT_ANSWERS if name in keys), usual_output)
         if not inputs and usual_input:
             inputs = [_position(source, names, usual_input, "--input")]
         if output is None and usual_output:

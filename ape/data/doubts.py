@@ -42,7 +42,8 @@ def check_guesses(table: SourceTable) -> None:
     chosen += f' and the answer "{table.output_name[:40]}"'
     first = rows[0]
     cells = {table.inferred_input: first.inputs[0], table.output_name: first.output}
-    if any(_is_nested(value) for value in cells.values()):
+    is_to_extract = isinstance(first.inputs[0], str) and isinstance(first.output, Mapping)
+    if not is_to_extract and any(_is_nested(value) for value in cells.values()):
         paths = [path for name, value in cells.items() for path in _paths(name, value)]
         raise InputError(
             f"{table.name} is nested, so {chosen} are only a guess. Name the values with --input "
@@ -62,7 +63,8 @@ def check_guesses(table: SourceTable) -> None:
 
 def check_lists(table: SourceTable, lists: Sequence[Sequence[object]]) -> None:
     """Listed answers are alternatives, unless they are labels of which several may hold."""
-    counts = Counter(str(item) for items in lists for item in items)
+    lists = [list({str(item).casefold() for item in items}) for items in lists]
+    counts = Counter(item for items in lists for item in items)
     several = sum(len(items) > 1 for items in lists)
     if 5 * several >= len(lists) and 4 * len(counts) <= counts.total():
         raise InputError(

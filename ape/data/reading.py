@@ -120,11 +120,11 @@ def _lists_of_answers(rows: Sequence[SourceRow]) -> list[Sequence[object]]:
 
 def _to_example(row: SourceRow, input_names: Sequence[str], alternatives: bool) -> Example:
     turns = read_chat(row.inputs[0]) if not input_names and is_chat(row.inputs[0]) else ()
-    if turns and turns[-1].role != "user":
-        raise ValueError("the input's last message is not the user's")
-    inputs = [""] if turns else [cell_text(value) for value in row.inputs]
+    inputs = [transcript(turns)] if turns else [cell_text(value) for value in row.inputs]
+    if turns and turns[-1].role != "user":  # It is something to read, and not to go on with.
+        turns = ()
     fields = dict(zip(input_names, inputs, strict=False))
-    output = plain(row.output)
+    output = read_chat(row.output)[-1].content if is_chat(row.output) else plain(row.output)
     given = output if alternatives and isinstance(output, list | tuple) else [output]
     answers = tuple(dict.fromkeys(filter(None, map(cell_text, given))))
     example = Example(

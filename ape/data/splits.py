@@ -23,7 +23,10 @@ _MOST_HELD_OUT, _MOST_IN_A_PART = 1000, 10_000
 _PLAIN_WORD = re.compile(r"\b[^\W\d]+\b")
 _DIGIT, _REFERENCE, _WORDY = re.compile(r"\d"), re.compile(r"#\d|\d{5}|[A-Za-z]-?\d{3}"), 5
 
+_LARGEST_GROUP = 0.25
+
 _Group = list[Example]
+_Ties = dict[Example, list[str]]
 
 
 class SplitOptions(Options):
@@ -65,10 +68,11 @@ def split_examples(
 ) -> Splits:
     """Equal and nearly equal inputs stay together, as do groups. An exact repeat counts once."""
     notes, needed = [], _LEAST * (3 if own_test is None else 2)
+    ties = _ties([*examples, *(own_test or ())])
     if own_test is not None:
-        kept, taken = without(examples, own_test), {t for e in own_test for t in _ties(e)}
-        apart = [example for example in kept if taken.isdisjoint(_ties(example))]
-        if len(apart) < len(kept) and len(_merged(_grouped(apart))) < needed:
+        kept, taken = without(examples, own_test), {t for e in own_test for t in ties[e]}
+        apart = [example for example in kept if taken.isdisjoint(ties[example])]
+        if len(apart) < len(kept) and len(_merged(_grouped(apart), ties)) < needed:
             notes.append("Almost all examples resemble one in the test set, which flatters demos.")
         else:
             kept = apart
@@ -78,11 +82,13 @@ def split_examples(
             )
         examples = kept
     groups = _grouped(examples)
-    if needed <= len(merged := _merged(groups)) < len(groups):
+    merged = _merged(groups, ties)
+    is_even = max(map(len, merged), default=0) <= _LARGEST_GROUP * len(examples)
+    if is_even and needed <= len(merged) < len(groups):
         notes.append(f"Related examples stay in one part of the split: {len(merged):,} groups.")
         groups = merged
     elif len(merged) < len(groups):
-        notes.append(f"Related examples make only {len(merged)} groups, so the split parts them.")
+        notes.append("Related examples make too few or too uneven groups, so the split parts them.")
     groups = _shuffled(groups, rng, stratify)
     if len(groups) < needed:
         raise InputError(
@@ -119,19 +125,27 @@ def _key(example: Example) -> str:
     return " ".join(example.input.casefold().split())
 
 
-def _ties(example: Example) -> list[tuple[str, ...]]:
-    """Near-duplicates have one answer, and differ in references or punctuation alone. Numbers that
-    decide the answer, as in a sum, are no references."""
-    ties: list[tuple[str, ...]] = [(example.group,)] if example.group else []
-    if not _DIGIT.search(example.output):
-        words = _PLAIN_WORD.findall(example.input.casefold())
-        if len(words) >= _WORDY or (len(words) > 1 and _REFERENCE.search(example.input)):
-            ties.append((" ".join(words), example.output.casefold()))
-    return ties
+def _wording(example: Example) -> str:
+    """The input less its references and punctuation, if it is long enough to be known by that."""
+    words = _PLAIN_WORD.findall(example.input.casefold())
+    is_known = len(words) >= _WORDY or (len(words) > 1 and _REFERENCE.search(example.input))
+    return " ".join(words) if is_known and not _DIGIT.search(example.output) else ""
 
 
-def _merged(groups: Sequence[_Group]) -> list[_Group]:
-    parents, firsts = list(range(len(groups))), dict[tuple[str, ...], int]()
+def _ties(examples: Sequence[Example]) -> _Ties:
+    """Near-duplicates have one wording. If its answer varies, the numbers are the question."""
+    wordings, answers = {e: _wording(e) for e in examples}, defaultdict[str, set[str]](set)
+    for example, wording in wordings.items():
+        answers[wording].add(example.output.casefold())
+    return {
+        example: [f"group {example.group}"] * bool(example.group)
+        + [f"words {wording}"] * (bool(wording) and len(answers[wording]) == 1)
+        for example, wording in wordings.items()
+    }
+
+
+def _merged(groups: Sequence[_Group], ties: _Ties) -> list[_Group]:
+    parents, firsts = list(range(len(groups))), dict[str, int]()
 
     def root(at: int) -> int:
         while parents[at] != at:
@@ -140,7 +154,7 @@ def _merged(groups: Sequence[_Group]) -> list[_Group]:
         return at
 
     for at, group in enumerate(groups):
-        for tie in (tie for example in group for tie in _ties(example)):
+        for tie in (tie for example in group for tie in ties[example]):
             parents[root(at)] = root(firsts.setdefault(tie, at))
     merged = defaultdict[int, _Group](list)
     for at, group in enumerate(groups):

@@ -1,13 +1,13 @@
 """The shape that every source is brought to: the cells of the chosen columns, row by row."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
 from ape.core.errors import InputError
-from ape.data.chats import is_chat, read_chat
-from ape.data.columns import ANSWER_NAMES, Wanted, list_columns
+from ape.data.chats import ends_with_an_answer, is_chat, read_chat
+from ape.data.columns import Wanted, list_columns
 from ape.data.limits import MAX_ROWS, check_rows
 from ape.data.values import is_container, plain
 
@@ -16,6 +16,8 @@ HEADER_SEARCH_ROWS = 20
 
 Grid = list[tuple[int, Sequence[str]]]
 """The rows of a sheet that are not empty, each with its number in the file."""
+
+_ABOUT_A_CHAT = ("id", "tools", "functions", "parallel_tool_calls", "metadata", "source")
 
 
 class SourceRow(NamedTuple):
@@ -130,10 +132,8 @@ def from_items(
         ]
         keys += found
     chat = next((key for key, value in numbered[0][1].items() if is_chat(value)), None)
-    if chat is not None and not wanted.output and known.isdisjoint(ANSWER_NAMES):
+    if chat is not None and _answers_itself(name, numbered[0][1], chat, wanted):
         return _from_chats(name, unit, numbered, chat, wanted)
-    if chat is not None and not wanted.inputs:
-        wanted = replace(wanted, inputs=(str(chat),))
     names = [str(key).strip() for key in keys]
     inputs, output = wanted.choose(name, names)
     table = _empty_table(name, unit, names, inputs, output, wanted)
@@ -150,6 +150,24 @@ def from_items(
         for number, item in numbered
     ]
     return table
+
+
+def _answers_itself(name: str, record: Mapping[Any, Any], chat: Any, wanted: Wanted) -> bool:
+    """Whether a conversation's last message is the answer, and not another column."""
+    if wanted.output or wanted.inputs not in ((), (str(chat),)):
+        return wanted.output == str(chat) and wanted.inputs in ((), (str(chat),))
+    others = [
+        str(key) for key in record if key not in (chat, wanted.group) and key not in _ABOUT_A_CHAT
+    ]
+    if not others:
+        return True
+    is_known = wanted.is_header([*record, "input"]) and not wanted.inputs
+    if len(plain(record[chat])) > 1 and ends_with_an_answer(record[chat]) and not is_known:
+        raise InputError(
+            f'{name}: the answer could be the last message of "{chat}", or one of: '
+            f"{list_columns(others)}. Give --output {chat}, or name that column with --output."
+        )
+    return False
 
 
 def _reach(value: Any, path: str) -> object:

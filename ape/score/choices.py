@@ -15,13 +15,17 @@ _LETTER = regex.compile(
     # "A" and "I" before a lower-case word are usually English, not a choice.
     r"|(?<![\p{Latin}\d/'’(_])(?![AI] (?!(?:is|because|since|as|or|and)\b)\p{Ll})"
     r"(?P<letter>[A-Z])(?![\p{Latin}\d/'’(_])"
+    r"|(?<=\b(?i:option|choice|is|pick) )(?P<letter>A)(?= )"
 )
+_OUT_OF = regex.compile(r"(?<=\d)(?: ?/ ?| out of )(?:5|10)\b")
 _NEGATION = regex.compile(r"not?|non|never|neither|nor|\w+n't|than|pas|nicht|keine?|não|не|[不非]")
 _FILLERS = WRAPPERS | {"-", "(", "是", "a", "an", "the", "very", "really", "so", "quite", "about"}
+_FILLERS |= {"think", "it", "is"}
+_REASONS = ("as", "because", "since")
 _POINTS = WRAPPERS | {"is", "be", "as", "under", ":"}
 _KINDS = {"team", "department", "category", "label", "class", "intent", "sentiment", "tone"}
 """A word after one of the first, or before one of these, is meant as a label."""
-_LOOK_BACK = 4
+_LOOK_BACK = 5
 
 
 def are_letters(options: Sequence[str]) -> bool:
@@ -52,6 +56,7 @@ class Choices:
     def named(self, text: str, *, pointedly: bool = False) -> Iterator[str]:
         """Those that it names and does not negate, in order; of two that start together, the
         longer."""
+        text = _OUT_OF.sub("", text)
         for found in _LETTER.finditer(text) if self._letters else ():
             before = all_tokens(text[max(found.start() - 40, 0) : found.start()])
             if (letter := found["letter"].lower()) in self._letters and not _negates(before):
@@ -72,7 +77,13 @@ class Choices:
                 if said[at : at + len(spelling)] == spelling:
                     end = at + len(spelling)
                     # In "there is no duty", the word is no answer.
-                    is_prose = spelling == ("no",) and at and "".join(said[end : end + 1]).isalpha()
+                    following = "".join(said[end : end + 1])
+                    is_prose = (
+                        spelling == ("no",)
+                        and at
+                        and following.isalpha()
+                        and following not in _REASONS
+                    )
                     if not is_prose and not _negates(said[max(at - _LOOK_BACK, 0) : at]):
                         yield at, end, option
                     break

@@ -20,9 +20,11 @@ _NUMBER = regex.compile(
     r"(?: (?P<above>\d{1,2})/(?P<below>[1-9]\d{0,2})|/(?P<divisor>[1-9]\d*))?"
     rf"(?: ?(?P<scale>{'|'.join(_SCALES)}))?"
 )
-_LATEX_FRACTION = regex.compile(r"(\d)? ?\\[dt]?frac\{(-?\d+)\}\{(\d+)\}")
+_LATEX_FRACTION = regex.compile(r"(?:([-\d]) ?)?\\[dt]?frac\{(-?\d+)\}\{(\d+)\}")
 _ONE_SIGN_FRACTION = regex.compile(r"[¼-¾⅐-⅞]")
 _SUM = regex.compile(r"(?:[-+*/x×÷()\d\p{Sc} ]|[.,](?=\d)|\\(?:times|div|cdot))*+")
+_FORMULA = regex.compile(r"\^\{?-?\d|\\(?:sqrt|pi)|[√π]")
+"""After these, the number is only a part of a value that APE does not work out."""
 _ALONE = regex.compile(r"[^\w=]*+(?:[\p{L}°/²³]{1,12}[^\w=]*+)?")
 _LONGEST = 100
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
@@ -44,6 +46,8 @@ def numbers(text: str) -> Iterator[Decimal]:
     text, at, sum_end = _plain(text), 0, 0
     while found := _NUMBER.search(text, at):
         at = found.end()
+        if _FORMULA.match(text, at):
+            return
         sum_end = sum_end if sum_end >= at else _sum_end(text, at)
         if text[sum_end : sum_end + 1] == "=" and _NUMBER.search(text, sum_end):
             at = sum_end
@@ -74,13 +78,18 @@ def number_is_final(start: str) -> bool:
     """Whether `first_number` will give the same for any text that begins with these words."""
     text = _plain(start)
     found = _NUMBER.search(text)
-    if not found or "\\" in text:
+    if not found or "\\" in text or _FORMULA.search(text):
         return False
     return text[_sum_end(text, found.end()) :][:1] not in ("", "=")
 
 
 def _plain(text: str) -> str:
-    text = _LATEX_FRACTION.sub(lambda m: f"{m[1] or ''} {m[2]}/{m[3]}", text.replace("{,}", ","))
+    text = _LATEX_FRACTION.sub(
+        lambda m: (
+            f"{m[1] or ''}{m[2]}/{m[3]}" if not m[1] or m[1] == "-" else f"{m[1]} {m[2]}/{m[3]}"
+        ),
+        text.replace("{,}", ","),
+    )
     text = _ONE_SIGN_FRACTION.sub(lambda m: f" {unicodedata.normalize('NFKC', m[0])}", text)
     return fold(text).replace("⁄", "/").replace("\\$", "$").replace("\\,", " ").replace("_", " ")
 

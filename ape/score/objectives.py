@@ -173,7 +173,8 @@ def load_objective(
     if callable(spec):
         return _OfFunction(spec, getattr(spec, "__name__", type(spec).__name__))
     counts = Counter(Graded(e, "", 1).labels[0] for e in examples if e.choices)
-    sizes = [count for count in counts.values() if count >= _FEWEST_OF_A_LABEL] or [1]
+    least = min(_FEWEST_OF_A_LABEL, 0.015 * counts.total())  # Fewer could be a typing error.
+    sizes = [count for count in counts.values() if count >= least] or [1]
     rarest = min(sizes) / max(counts.total(), 1)
     if spec is None and len(counts) <= _MOST_LABELS and max(sizes) >= _UNEVEN * min(sizes):
         chosen = _OfLabels("macro_f1", rarest)

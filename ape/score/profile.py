@@ -40,6 +40,7 @@ _CODE = re.compile(r"0\d+")
 _LETTERS = re.compile(r" ?[A-Za-z]{1,3}")
 _FEW_LABELS = 12
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
+_UNITS = regex.compile(r"\p{Sc}"), regex.compile(r"(\p{L}+?)s?$")
 _SEPARATOR = re.compile(r" *[,;|] *")
 _SAMPLE, _LARGE_SAMPLE, _MOSTLY = 100, 2000, 0.8
 _MOST_LABELS = 200
@@ -88,7 +89,7 @@ def profile_answers(examples: Sequence[Example]) -> AnswerProfile:
         kind,
         metric,
         room,
-        kind == "json" or any("\n" in answer for answer in counts),
+        kind == "json" or (kind != "label" and any("\n" in answer for answer in counts)),
         (labels or tuple(sorted(counts))) if kind == "label" else (),
         reason,
     )
@@ -100,9 +101,7 @@ def _kind(answers: Collection[str], recur: bool) -> Kind:
     sample = list(answers)[:_LARGE_SAMPLE]
     if sum(map(_is_json, sample)) >= _MOSTLY * len(sample):
         return "json"
-    if sum(map(_is_number, sample)) >= _MOSTLY * len(sample) and not any(
-        map(_CODE.fullmatch, sample)
-    ):
+    if _are_numbers(sample):
         return "label" if recur and len(answers) <= _MOST_NUMERIC_LABELS else "number"
     if recur or (len(answers) > 1 and are_letters(sample) and sample[0].startswith("(")):
         return "label"
@@ -114,10 +113,14 @@ def _kind(answers: Collection[str], recur: bool) -> Kind:
     return "short" if is_short or is_one_word or not any(map(letters, sample)) else "text"
 
 
-def _is_number(answer: str) -> bool:
-    """With a unit or without, or at the end of a worked solution."""
-    marked = next(marked_answers(answer, of_a_kind=False), answer) if "\n" in answer else answer
-    return number_alone(marked) is not None
+def _are_numbers(answers: Sequence[str]) -> bool:
+    """Units are not compared, so there may be only one: `3 am` and `3 pm` are no numbers."""
+    ends = (next(marked_answers(a, of_a_kind=False), a) if "\n" in a else a for a in answers)
+    found = [answer for answer in ends if number_alone(answer) is not None]
+    units = ({unit for answer in found for unit in kind.findall(answer.lower())} for kind in _UNITS)
+    codes = sum(bool(_CODE.fullmatch(answer)) for answer in found)
+    is_plain = all(len(own) <= 1 for own in units) and 10 * codes < len(answers)
+    return is_plain and len(found) >= _MOSTLY * len(answers)
 
 
 def _are_lists_of_labels(examples: Sequence[Example]) -> bool:
@@ -157,9 +160,14 @@ def _labels(counts: Counter[str]) -> tuple[str, ...]:
     """The distinct answers, each in its commonest letter case, if they look like a closed set."""
     spellings: dict[str, str] = {}
     totals: Counter[str] = Counter()
+    odd, allowed = 0, max(0.02 * counts.total(), counts.total() >= 10)
     for answer, count in counts.most_common():
-        if len(answer) > _LONGEST_LABEL or "\n" in answer or len(totals) > _MOST_LABELS:
+        is_odd = len(answer) > _LONGEST_LABEL or "\n" in answer
+        odd += count * is_odd
+        if odd > allowed or len(totals) > _MOST_LABELS:
             return ()
+        if is_odd:
+            continue
         totals[spellings.setdefault(answer.casefold(), answer)] += count
     # The share of answers seen once estimates the chance that the next one is new (Good-Turing).
     seen_once = sum(count == 1 for count in totals.values())

@@ -3,8 +3,9 @@
 A metric may also know when a reply's score is certain, which lets a local model stop decoding.
 """
 
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache, partial
@@ -26,7 +27,8 @@ from ape.score.grading import Grade, Metric
 from ape.score.numbers import first_number, in_digits, number_alone, number_is_final, numbers
 from ape.score.tokens import all_tokens, letters, tokens, word_like, words
 
-_SHORT_INPUT = 8
+_SHORT_INPUT, _LONGEST_ITEM = 8, 4
+_SEPARATOR = re.compile(r"[,;|\n]| and ")
 _LIST_MARKS = frozenset("[]|")
 
 
@@ -67,6 +69,11 @@ class TextMetric(Metric):
         """The answer in a reply. In one begun line, it is the first."""
         if is_begun or self.title == "contains":
             return extract_answer(reply, multiline)
+        if self.title == "set" and all(
+            len(row.split()) <= _LONGEST_ITEM and ":" not in row
+            for row in extract_answer(reply).split("\n")
+        ):
+            multiline = True  # One item a line.
         if self.find:
             return self.find(reply, example)
         if any(any(marked_answers(gold, of_a_kind=False)) for gold in _accepted(example.answers)):
@@ -157,6 +164,16 @@ def _items(text: str) -> frozenset[str]:
     return found - {"and"} - _LIST_MARKS or found
 
 
+def _same_items(answer: str, gold: str, _: Example) -> bool:
+    """Where a label has several words, they have to stay together."""
+
+    def labels(text: str) -> set[frozenset[str]]:
+        return {_items(part) for part in _SEPARATOR.split(text) if letters(part)}
+
+    has_phrases = len(wanted := labels(gold)) > 1 and any(len(label) > 1 for label in wanted)
+    return labels(answer) == wanted if has_phrases else _items(answer) == _items(gold)
+
+
 def _has_stray_item(start: str, gold: _Gold) -> bool:
     given = {word for word in words(_finished_part(start)) if letters(word)} - {"and"}
     return not any(given <= _items(answer) for answer in gold.answers)
@@ -184,6 +201,12 @@ def _same_number(answer: str, gold: str, example: Example) -> bool:
     return _exact(answer, gold, example) if wanted is None else first_number(answer) == wanted
 
 
+def _results(text: str) -> Iterator[Decimal]:
+    """A line that works something out has its result after its last equals sign."""
+    for line in text.splitlines():
+        yield from numbers(line.rpartition("=")[2] if line.rstrip(" .*$")[-1:].isdigit() else line)
+
+
 def _find_number(reply: str, example: Example) -> str:
     if any(gold_number(gold) is None for gold in example.answers):  # Such as "n/a".
         text = find_text(reply, False)
@@ -192,7 +215,7 @@ def _find_number(reply: str, example: Example) -> str:
     # A short input may be a number in words that is to be put in digits.
     if len(example.input.split()) > _SHORT_INPUT and not any(map(str.isdigit, unwrap(reply))):
         reply = in_digits(unwrap(reply))
-    found = find_candidate(reply, numbers, number_alone)
+    found = find_candidate(reply, _results, number_alone)
     if found is None:  # The question's own numbers are no rivals to the answer.
         given = set(numbers(example.input))
         found = find_candidate(
@@ -254,7 +277,7 @@ TEXT_METRICS = {
         TextMetric("edits", _edits, _token_form),
         TextMetric(
             "set",
-            lambda answer, gold, _: _items(answer) == _items(gold),
+            _same_items,
             lambda answer, _: " ".join(sorted(_items(answer))),
             _has_stray_item,
         ),

@@ -137,4 +137,29 @@ def test_sums_are_no_duplicates_and_too_few_groups_are_parted_with_a_word():
     *_, test, notes = parts(
         [Example(f"Order {n}: it has not come yet.", "late") for n in range(50)]
     )
-    assert (len(test), "only 1 groups" in notes[0]) == (18, True)
+    assert (len(test), "too few" in notes[0]) == (18, True)
+
+
+def test_a_template_whose_numbers_decide_the_answer_makes_no_duplicates():
+    assert not parts([Example(f"Is the number {n} an odd one?", "ny"[n % 2]) for n in range(60)])[3]
+
+
+@pytest.mark.parametrize(
+    ("row", "settings", "read"),
+    [
+        ({"input": "t", "output": [{"role": "CEO"}]}, {}, ("t", '[{"role": "CEO"}]')),
+        ({"question": "t", "history": chat("q", "a"), "answer": "x"}, {}, ("t", "x")),
+        ({"prompt": chat("q")[1:], "completion": chat("q", "a")[2:]}, {}, ("q", "a")),
+        ({"messages": chat("q", "a")[1:], "team": "x"}, {"output": "messages"}, ("q", "a")),
+        (
+            {"messages": chat("q", "a")[1:], "team": "x"},
+            {"output": "team"},
+            ("user: q\nassistant: a", "x"),
+        ),
+        ({"question": "q", "answer": "a", "expected": True}, {}, ("q", "a")),
+        ({"email": "q", "fields": {"a": 1}}, {}, ("q", '{"a": 1}')),
+    ],
+)
+def test_other_columns_keep_their_meaning(row, settings, read):
+    [example] = read_examples([row], **settings).examples
+    assert (example.input, example.output) == read

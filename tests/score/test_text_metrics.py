@@ -166,3 +166,42 @@ def test_in_a_long_reply_a_label_counts_only_where_it_is_meant_as_one():
     )
     assert score("choice", f"{filler}I care about your safety.", "safety", choices=choices) == 0
     assert score("choice", f"Ask the safety team. {filler}", "safety", choices=choices) == 1
+
+
+MOODS, STARS = ("positive", "negative"), tuple("12345")
+
+
+@pytest.mark.parametrize(
+    ("metric", "reply", "gold", "choices", "expected"),
+    [
+        ("choice", "Rating: 4 out of 5 stars", "4", STARS, 1),
+        ("choice", "4/5", "4", STARS, 1),
+        ("choice", "Negative\n\nThe initial sentiment is positive, but.", "negative", MOODS, 1),
+        ("choice", "B. Paris\n\nThe other option is A, in Spain.", "B", (), 1),
+        ("choice", "The answer is B.\nIncorrect answer: A", "B", (), 1),
+        ("choice", "Option A best fits.", "A", (), 1),
+        ("choice", "I would say no since it is odd.", "no", ("yes", "no"), 1),
+        ("choice", "Positive, or maybe negative.", "positive", MOODS, 0),
+        ("choice", "Answer: positive/negative", "positive", MOODS, 0),
+        ("choice", "I don't think it is positive.", "positive", MOODS, 0),
+        ("number", "The answer is 42.\n\nCheck: the answer is divisible by 7.", "42", (), 1),
+        ("number", "Step 1: add.\nResult: 40\nStep 2: add two more.\n\n42", "42", (), 1),
+        ("number", "Answer: 6 boxes x 7 apples = 42", "42", (), 1),
+        ("number", "The answer is between 42 and 50.", "42", (), 0),
+        ("number", "\\boxed{-\\frac{1}{2}}", "-0.5", (), 1),
+        ("number", "\\boxed{2^{10}}", "2", (), 0),
+        ("exact_match", "Paris\n\nThe answer is based on common knowledge.", "Paris", (), 1),
+        (
+            "f1",
+            "The cat sits on the mat in the sun today.\n\n(From French)",
+            "The cat sits on the mat in the sun today.",
+            (),
+            1,
+        ),
+        ("set", "food bad, service good", "food good, service bad", (), 0),
+        ("set", "- shipping\n- billing", "billing, shipping", (), 1),
+        ("set", "billing\nshipping", "billing", (), 0),
+    ],
+)
+def test_explanations_hedges_and_lists(metric, reply, gold, choices, expected):
+    assert score(metric, reply, gold, choices=choices) == expected
