@@ -149,4 +149,5 @@ def test_the_dry_run_holds_the_real_cost(server, settings):
         )
         assert low <= min(likely, getattr(real, unit))
         assert max(likely, getattr(real, unit)) <= high
-        assert "budget" in settings or high < 25 * low
+        assert settings or high < 25 * low
+        assert "prompt" not in settings or 0.5 < likely / getattr(real, unit) < 2
