@@ -16,7 +16,7 @@ from ape.core.prompts import Prompt
 from ape.core.replies import Usage, field_values
 from ape.optimize.chains import Chains
 from ape.optimize.state import EditLog, SearchState, StageRecord
-from ape.programs.base import Rollout
+from ape.programs.base import Rollout, Step
 from ape.runs import read_stored
 from ape.table import ScoreTable
 
@@ -44,7 +44,7 @@ class Checkpoint:
     budget: BudgetOptions
     code: str
     """A digest of the user's code that the scores depend on."""
-    edits: EditLog = field(default_factory=EditLog)
+    edits: dict[str, EditLog] = field(default_factory=dict)
     version: int = 1
 
     def restore(self, state: SearchState, *, rollouts_only: bool = False) -> None:
@@ -77,8 +77,9 @@ class Checkpoints:
         start, latest = self._read(self._start, self._results > 0), self._read(self._latest)
         if start and start.leaders and start.code != self._code:
             raise InputError(
-                f"The code of your metric or verifier has changed since {self._run.folder} was "
-                "scored. Name another folder with --out; cached replies are still reused."
+                f"The code of your program, metric or verifier has changed since "
+                f"{self._run.folder} was scored. Name another folder with --out; "
+                "cached replies are still reused."
             )
         if latest is None or latest.code != self._code:
             return start
@@ -146,15 +147,17 @@ def _pack(rollout: Rollout) -> list[Any]:
     return [
         *(rollout.score, rollout.logprob, rollout.output, rollout.finish_reason),
         *(rollout.feedback, rollout.max_tokens, rollout.fault, rollout.answer),
+        [[step.name, step.inputs, step.output] for step in rollout.steps],
         *field_values(rollout.usage).values(),
         *(field_values(rollout.grading).values() if rollout.grading.calls else ()),
     ]
 
 
 def _unpack(values: list[Any]) -> Rollout:
-    score, logprob, output, finish, feedback, limit, fault, answer, *usage = values
+    score, logprob, output, finish, feedback, limit, fault, answer, trace, *usage = values
     logprob = None if logprob is None else float(logprob)  # An infinity is stored as text.
     whole, grading = Usage(*usage[:4]), Usage(*usage[4:])
+    steps = tuple(Step(name, tuple(map(tuple, inputs)), reply) for name, inputs, reply in trace)
     return Rollout(
-        float(score), output, finish, logprob, feedback, whole, limit, fault, grading, answer
+        float(score), output, finish, logprob, feedback, whole, limit, fault, grading, answer, steps
     )

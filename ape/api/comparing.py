@@ -6,8 +6,9 @@ from typing import TypeVar
 
 from ape.api.grid import Entry, RowKey, second_keys
 from ape.core.errors import RunError
-from ape.core.replies import Failure, Usage, total_usage
+from ape.core.replies import Failure, Generation, Usage, total_usage
 from ape.core.statistics import mean_interval, paired_interval
+from ape.programs.functions.program import UserProgram
 from ape.programs.strategies.curves import read_curve
 from ape.report.wording import describe_faults
 from ape.results.evaluation import Difference, Row
@@ -86,9 +87,17 @@ def _measure(
     sets = {at: rollout.trace for at, rollout in rollouts.items() if rollout.trace}
     chains = {at: drawn.samples[drawn.chosen].reasoning for at, drawn in sets.items()}
     replies = [(sample.whole, drawn.job[1]) for drawn in sets.values() for sample in drawn.samples]
-    call = {k: v for k, v in program.sampler.decoding(entry.prompt).items() if k != "optional"}
-    if not program.options.reasons:
-        call["max_tokens"] = max(call["max_tokens"], *(r.max_tokens for r in standing.rollouts))
+    usage = total_usage(drawn.usage for drawn in sets.values())
+    if isinstance(program, UserProgram):
+        call, strategy = dict(program.task.call), "direct"
+        usage = total_usage(one.usage + one.grading * -1 for one in standing.rollouts)
+        pairs = zip(standing.rollouts, standing.examples, strict=True)
+        replies = [(Generation(one.output, one.finish_reason), example) for one, example in pairs]
+    else:
+        call = {k: v for k, v in program.sampler.decoding(entry.prompt).items() if k != "optional"}
+        strategy = program.options.label
+        if not program.options.reasons:
+            call["max_tokens"] = max(call["max_tokens"], *(r.max_tokens for r in standing.rollouts))
 
     def column(value: Callable[[int], ValueT]) -> tuple[ValueT | None, ...]:
         return tuple(value(at) if at in rollouts else None for at in range(len(table.examples)))
@@ -97,16 +106,16 @@ def _measure(
         label=entry.label,
         prompt=entry.prompt.instruction,
         model=program.task.backend.name,
-        strategy=program.options.label,
+        strategy=strategy,
         call=call,
         score=score,
         ci=(low, high),
         n=len(shared),
-        usage=total_usage(drawn.usage for drawn in sets.values()),
+        usage=usage,
         difference=None,
         seed_gap=_seed_gap(table, entry, shared),
         frontier=True,
-        health=check_health(replies, required, call["stop"]),
+        health=check_health(replies, required, call.get("stop", ())),
         faults=standing.faults,
         samples=len(replies) / len(shared),
         curve=read_curve(standing.rollouts),
@@ -114,6 +123,7 @@ def _measure(
         outputs=column(lambda at: rollouts[at].output),
         reasonings=column(lambda at: chain.text if (chain := chains.get(at)) else ""),
         ballots=column(lambda at: tuple(sets[at].ballots) if at in sets else ()),
+        steps=column(lambda at: rollouts[at].steps) * isinstance(program, UserProgram),
     )
 
 

@@ -11,9 +11,10 @@ from ape.core.replies import NO_USAGE, Usage, field_values, total_usage
 from ape.edits.edit import Edit
 from ape.edits.editor import Editor
 from ape.optimize.chains import questions_for_chains
-from ape.optimize.editing import FORMAT_EXAMPLES, USUAL_EDIT_ROUNDS
+from ape.optimize.editing import USUAL_EDIT_ROUNDS
 from ape.optimize.moves.adding import MOST_HELD_BACK, USUAL_EDITS
-from ape.optimize.moves.inducing import is_short
+from ape.optimize.moves.formatting import FORMAT_EXAMPLES
+from ape.optimize.moves.inducing import can_induce, is_short
 from ape.optimize.racing import count_rollouts
 from ape.optimize.schedule import USUAL_REFLECTIONS
 from ape.optimize.spending import FEWEST_CANDIDATES
@@ -82,6 +83,24 @@ def _parts(prepared: Prepared, course: _Course) -> dict[str, Usage]:
     guess = Guesser(
         config, problem, method, course.chatter, course.chain_share, course.instruction_tokens
     )
+    if problem.editors:
+        each = [_edit_parts(prepared, course, guess, editor) for editor in problem.editors]
+        parts = {name: total_usage(one[name] for one in each) for name in each[0]}
+        parts["test"] = each[0]["test"]
+    else:
+        parts = _rewriting_parts(prepared, course, guess)
+    if method.demos.nearest:
+        retrieving = guess.racing(method.demos.like_retrieving(problem.baseline))
+        parts["nearest demos"] = retrieving * (problem.usual_selection + problem.usual_test)
+    return {
+        name: replace(usage * course.scale, calls=usage.calls)
+        for name, usage in parts.items()
+        if usage.calls
+    }
+
+
+def _rewriting_parts(prepared: Prepared, course: _Course, guess: Guesser) -> dict[str, Usage]:
+    config, problem, method = prepared.config, prepared.problem, prepared.method
     size, own = problem.usual_selection, problem.baseline
     words = method.writer.with_labels(" ".join(["the"] * course.instruction_tokens))
     new = replace(problem.blank, instruction=words)
@@ -109,7 +128,7 @@ def _parts(prepared: Prepared, course: _Course) -> dict[str, Usage]:
     reflections = USUAL_REFLECTIONS if config.reflect.rounds is None else config.reflect.rounds
     sides = [own, *filter(None, [problem.few_shot]), *([shown] if course.refined else [])]
     chains = len(questions_for_chains(problem)) * (config.find == "trigger")
-    parts = {
+    return {
         "chains": guess.testing(own) * chains,
         "propose": guess.proposal * (course.asked * method.induction.wanted),
         "race": race,
@@ -120,25 +139,15 @@ def _parts(prepared: Prepared, course: _Course) -> dict[str, Usage]:
         else NO_USAGE,
         "test": total_usage(map(guess.testing, sides)) * problem.usual_test,
     }
-    if problem.editor:
-        parts = _edit_parts(prepared, course, guess, problem.editor)
-    if method.demos.nearest:
-        retrieving = guess.racing(method.demos.like_retrieving(leader))
-        parts["nearest demos"] = retrieving * (size + problem.usual_test)
-    return {
-        name: replace(usage * course.scale, calls=usage.calls)
-        for name, usage in parts.items()
-        if usage.calls
-    }
 
 
 def _edit_parts(
     prepared: Prepared, course: _Course, guess: Guesser, editor: Editor
 ) -> dict[str, Usage]:
-    problem, method, own = prepared.problem, prepared.method, editor.own
+    problem, method, own = prepared.problem, prepared.method, prepared.problem.baseline
     size, share, options = problem.usual_selection, course.refined, method.reflection.options
     words = " ".join(["the"] * round(course.instruction_tokens * 5 * share))
-    edited = editor.prompt((Edit("add", "", editor.placer.last, words),))
+    edited = editor.candidate((Edit("add", "", editor.placer.last, words),), own)
     first, each = guess.racing(own) * size, guess.racing(edited)
     if prepared.config.shorten:
         cuts = guess.racing(own) * size * (1 + 11 * share**2) + guess.proposal * (24 * share)
@@ -149,10 +158,15 @@ def _edit_parts(
         }
     demos = tuple(problem.splits.pool[: round(method.demos.most * share)])
     shown = replace(edited, demos=demos)
+    if editor.name:
+        text = f"{words}\n{editor.own.layout.format_demos(demos)}"
+        shown = editor.candidate((Edit("add", "", editor.placer.last, text),), own)
     rounds = (USUAL_EDIT_ROUNDS if options.rounds is None else options.rounds) * share**2
     lines = min(options.candidates or USUAL_EDITS, size / 4) * share
     asking = guess.proposal + replace(each, calls=0) * (not method.writer.one_sentence)
-    entrants = round(course.entered * method.induction.wanted) * is_short(editor)
+    entrants = (
+        round(course.entered * method.induction.wanted) * is_short(editor) * can_induce(problem)
+    )
     chosen_on = min(size, max(48, size // 3))
     inducing = count_rollouts(entrants, chosen_on, method.race, False) + 2 * size * share
     sides = guess.testing(own) + guess.testing(shown) * bool(share)

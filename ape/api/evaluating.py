@@ -7,10 +7,11 @@ from typing import Any
 from ape.api.comparing import compare, find_shortfalls
 from ape.api.grid import RowKey, check_size, fill_grid, plan_grid
 from ape.api.models import Models, choose_models, describe_models
-from ape.api.notes import describe_call
+from ape.api.notes import describe_calls
 from ape.api.run import open_run
 from ape.api.saved_runs import load_runs
-from ape.api.task import MetricSpec, note_unfilled, with_labels
+from ape.api.task import MetricSpec, has_tools, note_unfilled, with_labels
+from ape.api.users_program import NamedTexts
 from ape.config.eval import EvalConfig
 from ape.config.loading import ConfigSource, load_config, merge
 from ape.config.prompts import check_prompt, read_prompt_file
@@ -27,9 +28,11 @@ from ape.score.health import Requirement, require_function, require_pattern
 from ape.score.profile import profile_answers
 from ape.table import ScoreTable
 
+_Given = str | Prompt | Sequence[Mapping[str, str]] | Mapping[str, Any]
+
 
 def evaluate(
-    prompts: str | Prompt | Sequence[str | Prompt | Sequence[Mapping[str, str]]] | None = None,
+    prompts: _Given | Sequence[_Given] | None = None,
     examples: object = None,
     *,
     model: Models | None = None,
@@ -41,10 +44,15 @@ def evaluate(
     """Score a row for every model, strategy, call and prompt; prompts vary fastest.
 
     `examples` is whatever `ape.search` takes, and `model` one model or a list of them.
-    `settings` are the keys of `EvalConfig`, and win over `config`.
+    `settings` are the keys of `EvalConfig`, and win over `config`. With `program`, each of the
+    prompts is a mapping from names to texts, or a search's `best`.
     """
     named = {"metric": metric} if isinstance(metric, str) else {}
     options = load_config(EvalConfig, config, settings | named)
+    if options.program and prompts is not None:
+        listed = prompts if isinstance(prompts, list | tuple) else [prompts]
+        texts = [one.prompts if isinstance(one, Prompt) else one for one in listed]
+        options, prompts = load_config(EvalConfig, options, {"program_prompts": texts}), None
     objects = [name for name, value in (("model", model), ("metric", metric)) if value]
     saved = load_runs(options, objects)
     if saved.settings:
@@ -53,21 +61,24 @@ def evaluate(
         )
     candidates = _list_prompts(options.prompts if prompts is None else prompts)
     candidates += map(read_prompt_file, options.prompt_files)
-    candidates += (winner for winner, _ in saved.winners)
-    dataset = saved.read(options.data if examples is None else examples, options)
-    candidates = candidates or [escape(dataset.system)] * bool(dataset.system)
-    if not candidates:
+    candidates += (winner for winner, _ in saved.winners if not winner.named)
+    programs = [*(NamedTexts.read(one).options for one in options.program_prompts), *saved.programs]
+    _check_program(options, candidates, bool(programs))
+    dataset = saved.read(options.data if examples is None else examples, options, metric)
+    candidates = candidates or [escape(dataset.system)] * bool(dataset.system and not programs)
+    if not candidates and not programs:
         raise InputError(
             "No prompt was given. Add --prompt TEXT, --prompt-file FILE or --run FOLDER "
             "(in Python or YAML: prompts, prompt_files, runs)."
         )
     models = choose_models(model, options)
-    check_size(len(candidates), len(models), options)
+    check_size(len(candidates or programs), len(models), options)
     required = _load_requirement(options)
     everything, notes = dataset.examples, dataset.notes
     written = (prompt for prompt in candidates if not isinstance(prompt, Prompt))
     notes += dict.fromkeys(note for prompt in written for note in note_unfilled(prompt, dataset))
-    profile = profile_answers(everything)
+    gives_tools = any(has_tools(options, named) for named in programs or [{}])
+    profile = profile_answers(everything, has_tools=gives_tools)
     if saved.labels:  # A few new examples do not show all that the model can choose from.
         profile = replace(
             profile, labels=tuple(sorted({*saved.labels, *(e.output for e in everything)}))
@@ -79,13 +90,13 @@ def evaluate(
     chosen = with_labels(_subset(everything, options), profile)
     notes += _note_seen_demos(candidates, chosen)
 
-    inputs = (candidates, chosen, describe_models(models), metric)
+    inputs = (candidates or programs, chosen, describe_models(models), metric)
     with open_run("eval", options, inputs, on_event=on_event) as run:
-        entries = plan_grid(
-            candidates, models, dataset, profile, metric, options, run, dict(saved.winners)
-        )
-        tasks, tell = [entry.program.task for entry in entries], on_event or ignore_event
-        for note in dict.fromkeys(describe_call(task.backend, task.call) for task in tasks):
+        tell, names = on_event or ignore_event, dict(saved.winners)
+        rows = candidates or programs
+        entries = plan_grid(rows, models, dataset, profile, metric, options, run, names, tell)
+        calls = (describe_calls(entry.program, entry.program.task) for entry in entries)
+        for note in dict.fromkeys(note for notes in calls for note in notes):
             tell(Event("note", note))
         table = ScoreTable[RowKey](chosen, tell)
         fill_grid(table, entries)
@@ -93,18 +104,28 @@ def evaluate(
         result = Evaluation(
             status="budget_exhausted" if comparison.over_budget else "complete",
             rows=comparison.rows,
-            metric=tasks[0].metric.name,
+            metric=entries[0].program.task.metric.name,
             cost_unit="usd" if comparison.in_dollars else "tokens",
             shortfalls=find_shortfalls(comparison, options.fail_under),
             usage=run.ledger.spent,
             cached_calls=run.cached_calls,
             failed_calls=run.failed_calls,
             notes=(*notes, *comparison.notes),
-            examples=tuple(chosen),
+            examples=tuple(replace(e, others=()) if e.others else e for e in chosen),
             folder=run.folder,
         )
         run.write_json("eval.json", result)
     return result
+
+
+def _check_program(config: EvalConfig, plain: Sequence[object], has_named: bool) -> None:
+    are_named = has_named or any(isinstance(one, Prompt) and one.named for one in plain)
+    if are_named and not config.program:
+        raise InputError("These are a program's prompts. Name it too: --program module:function.")
+    if config.program and (plain or not has_named):
+        raise InputError('A program takes its prompts by name, as in prompts={"route": "..."}.')
+    if config.program and any(strategy.name != "direct" for strategy in config.strategies):
+        raise InputError("A program makes its own calls, and has no use for a strategy. Remove it.")
 
 
 def _list_prompts(prompts: Any) -> list[UserPrompt | Prompt]:

@@ -11,16 +11,22 @@ from ape.api.task import (
     ModelSpec,
     check_sendable,
     check_shaping,
+    check_strategy,
     open_companion,
     prepare_task,
     users_prompt,
 )
+from ape.api.users_program import as_candidate, open_code
 from ape.config.eval import EvalConfig
+from ape.config.named import NamedOptions
 from ape.core.errors import InputError
+from ape.core.events import OnEvent
 from ape.core.prompts import Prompt
 from ape.core.seeds import derive_seed
+from ape.core.text import clip
 from ape.core.user_prompts import UserPrompt
 from ape.data.reading import Dataset
+from ape.programs.functions.program import UserProgram
 from ape.programs.strategies.program import StrategyProgram
 from ape.score.profile import AnswerProfile
 from ape.table import ScoreTable
@@ -28,7 +34,9 @@ from ape.table import ScoreTable
 MAX_ROWS = 1000
 _FIRST_BATCH, _LARGE = 16, 100
 
-RowKey = tuple[StrategyProgram, Prompt]
+RowPrompt = UserPrompt | Prompt | Mapping[str, NamedOptions]
+RowProgram = StrategyProgram | UserProgram
+RowKey = tuple[RowProgram, Prompt]
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class Entry:
 
     label: str
     prompt: Prompt
-    program: StrategyProgram
+    program: RowProgram
     second_seed: StrategyProgram | None
     """The same program with other random streams, if it samples."""
 
@@ -56,7 +64,7 @@ def check_size(prompts: int, models: int, config: EvalConfig) -> None:
 
 
 def plan_grid(
-    prompts: Sequence[UserPrompt | Prompt],
+    prompts: Sequence[RowPrompt],
     models: Sequence[ModelSpec],
     dataset: Dataset,
     profile: AnswerProfile,
@@ -64,6 +72,7 @@ def plan_grid(
     config: EvalConfig,
     run: Run,
     names: Mapping[Prompt, str],
+    tell: OnEvent,
 ) -> list[Entry]:
     """Open every model and check every row before any of them runs."""
     entries = []
@@ -75,6 +84,7 @@ def plan_grid(
         # An adaptive vote ends when it looks settled, so its samples give no curve.
         has_curve = strategy.name in ("self_consistency", "best_of_n")
         program, again = StrategyProgram(task, strategy, grades_all=has_curve), None
+        check_strategy(strategy, task, dataset)
         check_shaping(own.call, sampled=program.sampler.is_random)
         if config.noise_floor and program.sampler.is_random:
             again = StrategyProgram(replace(task, seed=derive_seed(task.seed, "second")), strategy)
@@ -83,7 +93,19 @@ def plan_grid(
             strategy.label if len(config.strategies) > 1 or strategy.name != "direct" else "",
             " ".join(f"{key}={_show(value)}" for key, value in given.items()),
         ]
-        for written in prompts:
+        for number, written in enumerate(prompts):
+            if isinstance(written, Mapping):
+                code, prompt = (
+                    open_code(own, written, task, run, model, tell),
+                    as_candidate(written),
+                )
+                # A later row may fail through its own prompts.
+                runner = UserProgram(task, code, None if number else prompt, len(dataset.examples))
+                label = names.get(prompt) or f"prompts {number + 1}"
+                entries.append(
+                    Entry(" | ".join(filter(None, [label, *shared])), prompt, runner, None)
+                )
+                continue
             if isinstance(written, Prompt):
                 prompt = check_sendable(written, dataset, backend)
             else:
@@ -105,8 +127,11 @@ def fill_grid(table: ScoreTable[RowKey], entries: Sequence[Entry]) -> None:
         for number, (program, prompts) in enumerate(groups, 1):
             name = f"{title} {number}/{len(groups)}"
             # A few replies show how much room a prompt needs, so that the rest are paid for once.
-            may_grow = "max_tokens" not in program.task.call and not program.sampler.is_random
-            if may_grow and len(everything) >= _LARGE:
+            # A program that is broken shows it there too.
+            is_unsure = isinstance(program, UserProgram) or (
+                "max_tokens" not in program.task.call and not program.sampler.is_random
+            )
+            if is_unsure and len(everything) >= _LARGE:
                 table.fill(program, prompts, everything[:_FIRST_BATCH], f"{name}, a start").end()
             table.fill(program, prompts, everything, name).end()
 
@@ -117,4 +142,4 @@ def _name(prompt: Prompt) -> str:
 
 
 def _show(value: object) -> str:
-    return repr(list(value) if isinstance(value, tuple) else value)
+    return clip(repr(list(value) if isinstance(value, tuple) else value), 60)

@@ -9,9 +9,11 @@ from ape.backends.ledger import most_prompt_tokens
 from ape.config.search import SearchConfig
 from ape.core.examples import Example
 from ape.core.prompts import Prompt
-from ape.core.replies import NO_USAGE, Usage
-from ape.core.requests import GenerateRequest
+from ape.core.replies import NO_USAGE, Usage, total_usage
+from ape.core.requests import GenerateRequest, PromptText, as_text
 from ape.optimize.problem import Guesses, Method, Problem
+from ape.programs.functions.program import UserProgram
+from ape.programs.task import Task
 from ape.score.judge import JudgeMetric
 
 _SAMPLE = 200
@@ -32,7 +34,9 @@ class Guesser:
     def guesses(self) -> Guesses:
         task, baseline = self.problem.task, self.problem.baseline
         longest = max(self.problem.splits.test, key=lambda example: len(example.input))
-        request = GenerateRequest(baseline.for_example(longest), **task.decoding(baseline))
+        text = baseline.instruction + longest.input
+        prompt = text if baseline.named else baseline.for_example(longest)
+        request = GenerateRequest(prompt, **task.decoding(baseline))
         sent = task.backend.describe(request)
         limit = sent.get("max_completion_tokens") or sent["max_tokens"]
         worst = _call(task.backend, 2 * most_prompt_tokens(request.prompt), limit)
@@ -47,6 +51,9 @@ class Guesser:
         return _call(backend, self._read(prompt) + scored, 0) * max(labels, 1)
 
     def testing(self, prompt: Prompt) -> Usage:
+        if isinstance(tester := self.problem.tester, UserProgram):
+            steps = (self._step(tester.code.steps[one.name], one.written) for one in prompt.named)
+            return total_usage(steps) + self.grading
         task, strategy, read = self.problem.task, self.config.strategy, self._read(prompt)
         is_free = not (prompt.begins_reply or prompt.layout.ending)
         written = self._answer_tokens + (self.chatter if is_free else self.chatter // 10)
@@ -59,6 +66,12 @@ class Guesser:
         if strategy.name == "best_of_n" and strategy.verifier in ("likelihood", "judge"):
             sample += _call(task.backend, read + written, 0)
         return sample * (strategy.n if strategy.draws_several else 1) + self.grading
+
+    def _step(self, task: Task, written: PromptText) -> Usage:
+        """Only a run can tell what a program passes to a prompt, and how often."""
+        read = task.backend.count_tokens(as_text(written) + self._typical.input) + self.chatter // 2
+        reply = self._answer_tokens + self.chatter
+        return _call(task.backend, read, min(reply, task.call.get("max_tokens", reply)))
 
     @cached_property
     def grading(self) -> Usage:
@@ -86,6 +99,8 @@ class Guesser:
     @cached_property
     def _answer_tokens(self) -> int:
         count, sample = self.problem.task.backend.count_tokens, self.problem.splits.test[:20]
+        if not self.problem.task.has_answers:
+            return 4 * self.chatter + 20
         return round(fmean(count(example.output) for example in sample)) + 1
 
     @property

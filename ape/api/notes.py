@@ -2,10 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from ape.backends.base import Backend
 from ape.config.search import SearchConfig
 from ape.core.prompts import Prompt
 from ape.core.requests import GenerateRequest
@@ -13,6 +11,9 @@ from ape.core.statistics import paired_interval
 from ape.core.text import clip
 from ape.optimize.problem import Method, Problem
 from ape.optimize.state import SearchState
+from ape.programs.base import Program
+from ape.programs.functions.program import UserProgram
+from ape.programs.task import Task
 from ape.programs.token_limits import CEILING
 from ape.report.wording import describe_faults
 from ape.results.findings import Outcome
@@ -26,9 +27,10 @@ def opening_notes(config: SearchConfig, problem: Problem, method: Method) -> Ite
     if method.spends_budget:
         sizes = (len(splits.selection), len(splits.test))
     up_to = "up to " * config.budget.is_set
+    subject = "prompts are" if len(problem.editors) > 1 else "prompt is"
     start = (
-        f"Your prompt is edited, with {up_to}{sizes[0]:,} examples to test edits on"
-        if problem.editor
+        f"Your {subject} edited, with {up_to}{sizes[0]:,} examples to test edits on"
+        if problem.editors
         else f"{up_to.capitalize()}{method.induction.wanted} first candidates; {len(splits.pool)} "
         f"examples to propose from, {up_to}{sizes[0]:,} to select on"
     )
@@ -41,7 +43,9 @@ def opening_notes(config: SearchConfig, problem: Problem, method: Method) -> Ite
         )
     if reason := problem.objective.reason:
         yield f"The objective is {problem.objective.name} (--objective), because {reason}."
-    yield describe_call(task.backend, task.call)
+    if not task.has_answers:
+        yield "The data has no right answers, so the metric alone says what is good."
+    yield from describe_calls(problem.tester, task)
     if method.spends_budget and not config.shorten:
         yield (
             "Your budget will be spent: rounds go on until it is, unless a prompt is perfect or "
@@ -56,18 +60,25 @@ def opening_notes(config: SearchConfig, problem: Problem, method: Method) -> Ite
         )
 
 
-def describe_call(backend: Backend, call: Mapping[str, Any]) -> str:
-    """The sampling and reasoning settings, which are the same for every prompt."""
+def describe_calls(program: Program, task: Task) -> list[str]:
+    if not isinstance(program, UserProgram):
+        return [_describe_call(task, "every prompt")]
+    return [_describe_call(step, f'"{name}"') for name, step in program.code.steps.items()]
+
+
+def _describe_call(task: Task, what: str) -> str:
+    """The sampling and reasoning settings, which are the same for every candidate."""
+    backend, call = task.backend, task.call
     sent = backend.describe(GenerateRequest("", **call))
     shown = [f"{k}={clip(json.dumps(v), 80)}" for k, v in sent.items() if k not in _NO_SETTINGS]
     begun = ", or where APE begins it, room for the longest answer"
     limit = (
         f"Replies end at {call['max_tokens']:,} tokens (call.max_tokens)."
         if "max_tokens" in call
-        else f"A reply gets up to {CEILING:,} tokens{begun * backend.supports('prefill')}."
+        else f"A reply gets up to {CEILING:,} tokens{begun * task.layout.answers_at_once}."
     )
     settings = ", ".join(shown) or "its own defaults"
-    return f"{backend.name} runs every prompt with {settings}. {limit}"
+    return f"{backend.name} runs {what} with {settings}. {limit}"
 
 
 def closing_notes(
@@ -80,9 +91,14 @@ def closing_notes(
 ) -> Iterator[str]:
     if outcomes and not any(outcome.score for outcome in outcomes):
         first = outcomes[0]
+        wanted = (
+            f"Where {clip(first.example.output, 80)!r} was wanted,"
+            if first.example.output
+            else "Once"
+        )
         yield (
-            f"The winner got no held-out example right. Where {clip(first.example.output, 80)!r} "
-            f"was wanted, it wrote {clip(first.output, 200)!r}. If that should count, choose "
+            f"The winner got no held-out example right. {wanted} "
+            f"it wrote {clip(first.output, 200)!r}. If that should count, choose "
             "another --metric; if not, try a stronger model."
         )
     row = state.selection.rows[winner]

@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
 from ape.api.guessing import Guesser
 from ape.api.notes import opening_notes
-from ape.api.posing import check_editing, load_search_config, pose
+from ape.api.posing import check_editing, check_task, load_search_config, pose
 from ape.api.run import Run, open_run
 from ape.api.task import (
+    ModelSpec,
     check_sendable,
     check_shaping,
+    check_strategy,
+    has_tools,
     load_examples,
     note_unfilled,
     open_companion,
@@ -21,6 +25,7 @@ from ape.api.task import (
     users_prompt,
     with_labels,
 )
+from ape.api.users_program import as_candidate, open_code
 from ape.backends.base import Backend
 from ape.config.loading import ConfigSource
 from ape.config.prompt_source import PromptSource
@@ -36,6 +41,7 @@ from ape.data.splits import split_examples, without
 from ape.optimize.problem import Method, Problem
 from ape.optimize.spending import Spending
 from ape.optimize.state import SearchState
+from ape.programs.task import Task
 from ape.propose.demos import DemoProposer
 from ape.propose.induction import InductionProposer
 from ape.propose.reflection import ReflectionProposer
@@ -43,6 +49,7 @@ from ape.propose.resampling import ResampleProposer
 from ape.propose.triggers import TriggerWriter, trigger_options
 from ape.propose.writer import Writer
 from ape.runs import holds_file
+from ape.score.judge import JudgeMetric
 from ape.score.objectives import MEAN, load_objective
 from ape.score.profile import profile_answers
 from ape.table import ScoreTable
@@ -58,10 +65,11 @@ class Prepared:
     run: Run
     problem: Problem
     writer: Writer
-    source: PromptSource
+    sources: dict[str, PromptSource]
     columns: Columns
     notes: list[str]
     on_event: OnEvent
+    verdict_judge: str
 
     @property
     def method(self) -> Method:
@@ -134,26 +142,29 @@ def prepare_search(
             notes.append(event.text)
         (on_event or ignore_event)(event)
 
-    dataset = load_examples(config.data if source is None else source, config, config.split.group)
-    if dataset.system and not config.prompt:
+    metric = objects.get("metric")
+    load = partial(load_examples, config=config, group=config.split.group, metric=metric)
+    dataset = load(config.data if source is None else source)
+    if dataset.system and not (config.prompt or config.program):
         config = config.model_copy(update={"prompt": escape(dataset.system)})
-        kept = PromptSource.of_setting(config.prompt)
+        kept = {"": PromptSource.of_setting(config.prompt)}
         tell(Event("note", "The system message that all rows share is your starting prompt."))
     elif dataset.system:
         tell(Event("note", "Your prompt takes the place of the rows' system message."))
     test_source = objects.get("test", config.test)
-    own_test = (
-        None if test_source is None else load_examples(test_source, config, config.split.group)
-    )
+    own_test = None if test_source is None else load(test_source)
     if own_test and own_test.system not in ("", dataset.system):
         raise InputError(
             "The test's rows share a system message that the data's do not. Make them alike."
         )
     held_out = own_test.examples if own_test else []
     required_source = objects.get("must_pass", config.must_pass)
-    required = [] if required_source is None else load_examples(required_source, config).examples
+    required = [] if required_source is None else load(required_source, group=None).examples
     unused = list(check_editing(config, required))
-    profile = profile_answers([*dataset.examples, *held_out, *required])
+    everything = [*dataset.examples, *held_out, *required]
+    if len({bool(example.output) for example in everything}) > 1:
+        raise InputError("Some of the examples have right answers and some none. Make them alike.")
+    profile = profile_answers(everything, has_tools=has_tools(config, config.prompts))
     required = with_labels(list(dict.fromkeys(required)), profile)
     splits = split_examples(
         without(dataset.examples, required),
@@ -168,6 +179,8 @@ def prepare_search(
     names = {
         key: _name_of(value) for key, value in objects.items() if key not in ("test", "must_pass")
     }
+    live = {"program": config.program} | {key: one.model for key, one in config.prompts.items()}
+    names |= {f"{key}.": _name_of(x) for key, x in live.items() if not isinstance(x, str | None)}
     if not dry and None in (identity for _, identity in names.values()):
         _refuse_finished_folder(config)
     with open_run(
@@ -180,7 +193,6 @@ def prepare_search(
         backend = run.backend(*target)
         proposer = objects.get("proposer", config.proposer)
         proposing = open_companion(run, proposer, config.proposer_options, target)
-        metric = objects.get("metric")
         # Prompts are written from the task's labels, so one that is only held out is none of them.
         seen = {
             a.casefold() for e in (*splits.pool, *splits.selection, *required) for a in e.answers
@@ -190,12 +202,20 @@ def prepare_search(
         check_shaping(config.call, sampled=config.strategy.draws_several)
         if "instruction" not in slots(task.layout.template):
             raise InputError("Bad layout: the template needs the slot {instruction}.")
-        own = check_sendable(Prompt("", layout=task.layout), dataset, backend)
-        if config.prompt:
+        check_task(config, task)
+        check_strategy(config.strategy, task, dataset)
+        own, code = check_sendable(Prompt("", layout=task.layout), dataset, backend), None
+        if config.prompts:
+            own = as_candidate(config.prompts)
+            code = open_code(config, config.prompts, task, run, target, tell)
+        elif config.prompt:
             own = users_prompt(config.prompt, config, dataset, task)
         for remark in note_unfilled(config.prompt, dataset):
             tell(Event("note", remark))
-        problem = pose(config, task, splits, own, dataset.columns, required, len(held_out))
+        second = _second_judge(config, task, run, target)
+        examined = replace(task, metric=second) if second else None
+        columns = dataset.columns
+        problem = pose(config, task, splits, own, columns, required, len(held_out), code, examined)
         objective = load_objective(
             objects.get("objective", config.objective),
             [*splits.pool, *splits.selection],
@@ -223,7 +243,28 @@ def prepare_search(
                 dataset.columns,
                 **shared,
             )
-        yield Prepared(config, run, problem, writer, kept, dataset.columns, notes, tell)
+        yield Prepared(
+            config,
+            run,
+            problem,
+            writer,
+            kept,
+            columns,
+            notes,
+            tell,
+            second.backend.name if second else "",
+        )
+
+
+def _second_judge(
+    config: SearchConfig, task: Task, run: Run, target: ModelSpec
+) -> JudgeMetric | None:
+    if not (config.verdict_judge or config.verdict_judge_options):
+        return None
+    if not isinstance(task.metric, JudgeMetric):
+        raise InputError("verdict_judge is a second judge for a rubric. Add --rubric.")
+    backend = open_companion(run, config.verdict_judge, config.verdict_judge_options, target)
+    return JudgeMetric(backend, config.rubric)
 
 
 def _name_of(value: object) -> tuple[str, str | None]:

@@ -83,14 +83,19 @@ class Run:
         if self._folder is not None:
             self._folder.write_text(name, text)
 
+    def note_unkept_replies(self) -> None:
+        """Some of the run's work cannot be replayed, so another start pays for it again."""
+        if self._folder is not None:
+            self._folder.mark(replies_kept=False)
+
     def _wrap(self, bare: Backend) -> CachedBackend:
         if not isinstance(bare, SharedModel):
             self._cap_dollars(bare)
         backend = metered(bare, self._services)
         if self._services.dry:
             backend = _Grounded(backend)
-        if self._folder is not None and backend.identity() is None:
-            self._folder.mark(replies_kept=False)
+        if backend.identity() is None:
+            self.note_unkept_replies()
         return CachedBackend(backend, self._services.store, self.ledger)
 
     def _cap_dollars(self, backend: Backend) -> None:

@@ -2,17 +2,18 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ape.api.task import load_examples
 from ape.config.eval import EvalConfig
+from ape.config.named import NamedOptions
 from ape.core.errors import InputError
 from ape.core.prompts import Prompt
 from ape.data.reading import Dataset
 from ape.results.search import SearchResult
-from ape.runs import read_stored
+from ape.runs import plain, read_stored
 
 _TOGETHER = {
     "model": ("model", "model_options"),
@@ -22,6 +23,7 @@ _TOGETHER = {
     "strategies": ("strategies",),
     "input": ("input",),
     "output": ("output",),
+    "answers": ("answers",),
 }
 """A user who sets one of these takes over the settings that go with it."""
 
@@ -34,13 +36,17 @@ class SavedRuns:
     """Those of the runs that the user left open."""
     labels: Sequence[str]
     inferred_input: str
+    programs: Sequence[dict[str, NamedOptions]]
+    """The winners that are a program's, with each prompt's own settings."""
 
-    def read(self, source: object, config: EvalConfig) -> Dataset:
+    def read(self, source: object, config: EvalConfig, metric: object) -> Dataset:
         """The run's input column is the input, wherever the new data has it."""
-        dataset, wanted = load_examples(source, config), self.inferred_input
+        dataset, wanted = load_examples(source, config, metric=metric), self.inferred_input
         if wanted and dataset.columns.inferred.casefold() not in ("", wanted.casefold()):
             with suppress(InputError):
-                return load_examples(source, config.model_copy(update={"input": (wanted,)}))
+                return load_examples(
+                    source, config.model_copy(update={"input": (wanted,)}), metric=metric
+                )
         return dataset
 
 
@@ -50,7 +56,9 @@ def load_runs(config: EvalConfig, given: Collection[str]) -> SavedRuns:
     taken = {*given, *config.model_fields_set, *["model"] * bool(config.models)}
     owns, settings = list(map(_settings, config.runs, results)), dict[str, Any]()
     for name, keys in _TOGETHER.items():
-        shared = [{key: own[key] for key in keys if own.get(key)} for own in owns]
+        shared = [
+            {key: own[key] for key in keys if own.get(key) or own.get(key) is False} for own in owns
+        ]
         if name in taken or not shared:
             continue
         if any(one != shared[0] for one in shared):
@@ -65,10 +73,36 @@ def load_runs(config: EvalConfig, given: Collection[str]) -> SavedRuns:
             raise InputError(
                 f"The run used a server of its own. Name it again: --set {key}.base_url=URL"
             )
-    winners = [(r.best.as_prompt(), str(f)) for r, f in zip(results, config.runs, strict=True)]
+    programs = [_named(r, own) for r, own in zip(results, owns, strict=True) if r.best.named]
+    # Without the examples that its demos came from, a program's winner is as a row gives it.
+    bests = [
+        Prompt.of_program(replace(one, sources=()) for one in r.best.named)
+        if r.best.named
+        else r.best.as_prompt()
+        for r in results
+    ]
+    winners = list(zip(bests, map(str, config.runs), strict=True))
     choices = (c for r in results for o in r.outcomes[:1] for c in o.example.choices)
     labels = sorted(set(choices)) if settings.get("metric") == "choice" else []
-    return SavedRuns(winners, settings, labels, results[0].inferred_input if results else "")
+    return SavedRuns(
+        winners, settings, labels, results[0].inferred_input if results else "", programs
+    )
+
+
+def _named(result: SearchResult, stored: dict[str, Any]) -> dict[str, NamedOptions]:
+    named = {}
+    for name, text in result.best.prompts.items():
+        own = stored.get("prompts", {}).get(name, {})
+        if "base_url" in own.get("model_options", {}):
+            raise InputError(
+                f'The run used a server of its own for "{name}". Export its prompts, and name them '
+                "and that server in a config."
+            )
+        usual = plain(NamedOptions(prompt="any"))
+        for key in ("call", "layout"):  # Only what it set is laid over the run's.
+            own[key] = {k: v for k, v in own.get(key, {}).items() if v != usual[key].get(k)}
+        named[name] = NamedOptions.parse({**own, "prompt": text})
+    return named
 
 
 def _settings(folder: Path, result: SearchResult) -> dict[str, Any]:

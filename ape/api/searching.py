@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from ape.api.checkpoints import Checkpoints
-from ape.api.notes import closing_notes, describe_call
+from ape.api.notes import closing_notes, describe_calls
 from ape.api.preparing import Prepared, prepare_search
 from ape.api.summarising import summarise
 from ape.backends.ledger import BudgetOptions
@@ -34,7 +34,8 @@ def search(
     `examples` is a file, pairs, dicts or a DataFrame. `config` is a YAML file or a mapping, and
     `settings` override its keys: `model="hf:..."`, `prompt="..."`, `budget={"usd": 1}`.
     `model` and `proposer` may also be a `Backend` or a function, `metric` a function, and `test`
-    and `must_pass` examples of your own. `on_event` gets each `Event` of the run.
+    and `must_pass` examples of your own. `program` is a function (llm, example) that calls
+    the named `prompts`. `on_event` gets each `Event` of the run.
     """
     started = time.monotonic()
     with prepare_search(examples, config, settings, on_event, dry=False) as prepared:
@@ -42,6 +43,7 @@ def search(
         assert folder is not None
         earlier = SearchResult.load(folder) if (folder / "result.json").exists() else None
         code = code_digest(
+            options.program,
             options.metric,
             None if str(options.objective).startswith("recall:") else options.objective,
             options.strategy.verifier,
@@ -90,10 +92,11 @@ def _go_on(
         spends = " The budget will be spent, unless a prompt is perfect or gains dry up."
         spends *= method.spends_budget and not config.shorten
         prepared.tell(f"The search goes on from where it stood.{spends}")
-        prepared.tell(describe_call(problem.task.backend, problem.task.call))
+        for note in describe_calls(problem.tester, problem.task):
+            prepared.tell(note)
 
     save = partial(checkpoints.save_progress, state, chains)
-    kind = Shortening if config.shorten else Editing if problem.editor else Rewriting
+    kind = Shortening if config.shorten else Editing if problem.editors else Rewriting
     searching = kind(problem, method, state, spending, run.ledger, save)
     ending, winner = searching.run()
     most = spending.planned_test(winner)

@@ -11,7 +11,9 @@ from ape.edits.applying import edited_messages
 from ape.edits.edit import Edit
 from ape.edits.editor import Editor
 from ape.optimize.state import Evidence, SearchState
+from ape.programs.functions.program import UserProgram
 from ape.programs.strategies.program import StrategyProgram
+from ape.programs.task import Task
 from ape.propose.cuts import LOSING_NO_RULE
 from ape.results.findings import Candidate, Change, Findings, Source, Stage
 
@@ -37,6 +39,7 @@ def summarise(
         model=problem.task.backend.name,
         proposer=prepared.writer.backend.name,
         metric=problem.task.metric.name,
+        verdict_judge=prepared.verdict_judge,
         scorer=scorer if problem.ranks_by_probability else "accuracy",
         strategy=config.strategy.label,
         multiline=problem.task.multiline,
@@ -59,21 +62,17 @@ def _candidate(state: SearchState, prompt: Prompt) -> Candidate:
 
 
 def _edits(prepared: Prepared, state: SearchState, winner: Prompt) -> dict[str, Any]:
-    if (editor := prepared.problem.editor) is None:
-        return {}
-    outline, kept = editor.outline, prepared.source
-    # Retrieved demos take the place of fixed ones.
-    accepted = [
-        one for one in state.edits.accepted if one[0].kind != "demos" or not winner.layout.nearest
-    ]
-    changes = [
-        _change(editor, edit, evidence, prepared.config.shorten) for edit, evidence in accepted
-    ]
-    changes.sort(
-        key=lambda change: (not change.needs_approval, not change.before, not change.after)
-    )
-    after = kept.edited(outline.written, edited_messages(outline, [edit for edit, _ in accepted]))
-    return {"changes": tuple(changes), "source": Source(kept.name, kept.content, after)}
+    changes, sources = list[Change](), {}
+    for editor in prepared.problem.editors:
+        outline, kept = editor.outline, prepared.sources[editor.name]
+        # Retrieved demos take the place of fixed ones.
+        accepted = state.log(editor.name).accepted
+        accepted = [one for one in accepted if one[0].kind != "demos" or not winner.layout.nearest]
+        own = [_change(editor, *one, prepared.config.shorten) for one in accepted]
+        changes += sorted(own, key=lambda c: (not c.needs_approval, not c.before, not c.after))
+        after = kept.edited(outline.written, edited_messages(outline, [e for e, _ in accepted]))
+        sources[editor.name] = Source(kept.name, kept.content, after)
+    return {"changes": tuple(changes), "sources": sources}
 
 
 def _change(editor: Editor, edit: Edit, evidence: Evidence, is_cut: bool) -> Change:
@@ -89,6 +88,7 @@ def _change(editor: Editor, edit: Edit, evidence: Evidence, is_cut: bool) -> Cha
         fixed=tuple(editor.examples[at].input for at in evidence.fixed),
         broke=tuple(editor.examples[at].input for at in evidence.broke),
         needs_approval=is_cut and edit.reason not in LOSING_NO_RULE,
+        prompt=editor.name,
     )
 
 
@@ -103,6 +103,8 @@ def _stages(state: SearchState, ranking: list[Prompt]) -> tuple[Stage, ...]:
 def _evaluated_call(prepared: Prepared, state: SearchState, winner: Prompt) -> dict[str, Any]:
     """What the backend sent beside the winner's text, and the form that the text took."""
     task, tester, example = prepared.problem.task, prepared.problem.tester, state.test.examples[0]
+    if isinstance(tester, UserProgram):
+        return {"call": {name: _step_call(step) for name, step in tester.code.steps.items()}}
     request = GenerateRequest(winner.for_example(example), **task.decoding(winner))
     if prepared.config.find == "trigger" and isinstance(tester, StrategyProgram):
         request = tester.sampler.first_request((winner, example), None)
@@ -112,7 +114,19 @@ def _evaluated_call(prepared: Prepared, state: SearchState, winner: Prompt) -> d
     if form == "messages" and any(m.role in SYSTEM_ROLES for m in as_chat(request.prompt)):
         kept = any(message["role"] in SYSTEM_ROLES for message in body["messages"])
         form = "messages" if kept else "messages_without_system"
-    return {
-        "call": {k: v for k, v in body.items() if k not in ("messages", "prompt")},
-        "form": form,
-    }
+    is_limited = (task.has_answers and not task.calls_tools) or "max_tokens" in task.call
+    return {"call": _settings(body, is_limited), "form": form}
+
+
+def _step_call(task: Task) -> dict[str, Any]:
+    settings = _settings(
+        task.backend.describe(GenerateRequest("", **task.call)), "max_tokens" in task.call
+    )
+    layout = {key: getattr(task.layout, key) for key in ("system", "reply_start", "ending")}
+    return {"model": task.backend.name, **settings, **{k: v for k, v in layout.items() if v}}
+
+
+def _settings(body: dict[str, Any], is_limited: bool) -> dict[str, Any]:
+    """A limit that no answer and no setting gave is only where APE began to look."""
+    limits = () if is_limited else ("max_tokens", "max_completion_tokens")
+    return {k: v for k, v in body.items() if k not in ("messages", "prompt", *limits)}

@@ -5,16 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 from ape.api.run import Model, Run
-from ape.backends.base import Backend
+from ape.backends.base import Backend, Feature
 from ape.backends.ledger import most_prompt_tokens
 from ape.config.common import CallOptions, LayoutOptions, TaskConfig
 from ape.config.loading import merge
+from ape.config.named import NamedOptions
 from ape.core.errors import InputError
 from ape.core.examples import Example
 from ape.core.prompts import Layout, Prompt
 from ape.core.templates import check_slots, slots
 from ape.core.user_prompts import Columns, UserPrompt, as_template, as_written, unfilled_braces
 from ape.data.reading import Dataset, read_examples
+from ape.programs.strategies.options import StrategyOptions
 from ape.programs.task import ASK_FOR_ANSWER, Task
 from ape.score.grading import Metric
 from ape.score.metrics import load_metric
@@ -42,7 +44,15 @@ def require_model(model: Model | None) -> Model:
     return model
 
 
-def load_examples(source: object, config: TaskConfig, group: str | None = None) -> Dataset:
+def load_examples(
+    source: object, config: TaskConfig, group: str | None = None, *, metric: object = None
+) -> Dataset:
+    """`metric` takes the place of the config's."""
+    metric = metric or config.metric or ""
+    is_function = not isinstance(metric, str) or ":" in metric
+    needs_answers = not is_function and not config.rubric
+    if needs_answers and not config.answers:
+        raise InputError("With no right answers, give --rubric or a metric function.")
     if source is None:
         raise InputError("No examples were given. Name a data file (in YAML: data).")
     return read_examples(
@@ -52,6 +62,8 @@ def load_examples(source: object, config: TaskConfig, group: str | None = None) 
         group=group,
         header=config.header,
         metric=config.metric,
+        answers="needed" if needs_answers else "optional" if config.answers else "none",
+        keeps_others=is_function or bool(config.program),
     )
 
 
@@ -97,11 +109,17 @@ def prepare_task(
     profile: AnswerProfile | None = None,
 ) -> Task:
     """Settle what the user left open. `metric` takes the place of the config's."""
-    profile = profile or profile_answers(dataset.examples)
+    profile = profile or profile_answers(dataset.examples, has_tools=bool(config.call.tools))
     options, layout = config.layout, users_layout(config.layout, backend, dataset.columns)
-    if options.reply_start is None and (backend.supports("prefill") or not options.chat):
+    gives_tools = bool(config.call.tools) or any(example.tools for example in dataset.examples)
+    if not config.program:
+        check_structure(config.call, backend, gives_tools=gives_tools)
+    # Nothing says how a structured reply would begin, or one that has no right answer.
+    is_open = options.reply_start is None and profile.kind != "none"
+    is_open &= not (gives_tools or config.call.json_schema or config.program)
+    if is_open and (backend.supports("prefill") or not options.chat):
         layout = replace(layout, reply_start=Layout.reply_start, answers_at_once=True)
-    elif options.reply_start is None and options.template is None:
+    elif is_open and options.template is None:
         layout = replace(layout, ending=ASK_FOR_ANSWER)
     one_line = (layout.reply_start or not layout.chat) and not profile.multiline
     layout = replace(
@@ -113,18 +131,48 @@ def prepare_task(
     # A user who sets the stops has decided where an answer ends; a judge reads all of it.
     own_stops = config.call.stop is not None
     multiline = profile.multiline or own_stops or not isinstance(loaded, TextMetric)
-    call = config.call.model_dump(exclude_none=True)
+    if loaded.name == "tool_call" and not (gives_tools or config.program):
+        raise InputError("The metric tool_call needs tools. Set call.tools, or add a column tools.")
     return Task(
         backend,
         layout,
         loaded,
-        call,
+        config.call.as_decoding(),
         profile.max_tokens,
         multiline,
         profile.labels,
         config.seed,
         judge,
+        has_answers=profile.kind != "none",
     )
+
+
+def has_tools(config: TaskConfig, prompts: Mapping[str, NamedOptions]) -> bool:
+    return bool(config.call.tools) or any(one.call.tools for one in prompts.values())
+
+
+def check_strategy(strategy: StrategyOptions, task: Task, dataset: Dataset) -> None:
+    is_structured = task.call.keys() & {"json_schema", "tools"} or any(
+        e.tools for e in dataset.examples
+    )
+    if is_structured and strategy.reasons:
+        raise InputError(
+            f"The strategy {strategy.name} reasons in free text, which a schema or tools rule out. "
+            "Use the strategy direct."
+        )
+
+
+def check_structure(call: CallOptions, backend: Backend, *, gives_tools: bool = False) -> None:
+    wanted: dict[Feature, object] = {
+        "json_schema": call.json_schema,
+        "tools": call.tools or gives_tools,
+    }
+    for feature, is_set in wanted.items():
+        if is_set and not backend.supports(feature):
+            raise InputError(
+                f"{backend.name} cannot honour {feature}. Use a hosted model, or a server that "
+                "does, such as llama.cpp with --jinja or vLLM. Or describe the form in your prompt."
+            )
 
 
 def users_prompt(written: UserPrompt, config: TaskConfig, dataset: Dataset, task: Task) -> Prompt:

@@ -1,5 +1,6 @@
 """The interface that every model sits behind."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import fields
@@ -18,9 +19,9 @@ from ape.core.requests import (
     as_text,
 )
 
-Feature = Literal["score", "prefill", "native_infill", "raw_text"]
+Feature = Literal["score", "prefill", "native_infill", "raw_text", "json_schema", "tools"]
 """Log-probabilities of given text; beginning the reply; filling a gap without being asked to;
-reading even a chat as raw text, as a base model does."""
+reading even a chat as raw text, as a base model does; and the two request fields of those names."""
 
 ReplyT = TypeVar("ReplyT", Generation, Likelihood)
 OnResult = Callable[[int, ReplyT | Failure], None]
@@ -80,6 +81,8 @@ class Backend(ABC):
         changed = {n: v for n in names if (v := getattr(request, n)) != getattr(plain, n)}
         if request.stop:
             changed["stop"] = list(request.stop)
+        changed = {n: v for n, v in changed.items() if n not in ("json_schema", "tools")}
+        changed |= structure_fields(request)
         raw = isinstance(request.prompt, str)
         content = {"prompt": request.prompt} if raw else {"messages": as_messages(request.prompt)}
         return {**content, "temperature": 0, "max_tokens": request.max_tokens, **changed}
@@ -102,6 +105,15 @@ class Backend(ABC):
             chat = (Message("user", question),)
         settings = {field.name: getattr(request, field.name) for field in fields(Decoding)}
         return GenerateRequest(chat, **settings)
+
+
+def structure_fields(settings: Decoding) -> dict[str, Any]:
+    """The schema and the tools, as OpenAI's chat takes them."""
+    body = {"tools": json.loads(settings.tools)} if settings.tools else {}
+    if settings.json_schema:
+        schema = json.loads(settings.json_schema)
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return body
 
 
 def cannot_score(backend: Backend) -> InputError:

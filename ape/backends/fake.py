@@ -60,7 +60,7 @@ class FakeBackend(Backend):
         return _deliver(replies, on_result)
 
     def supports(self, feature: Feature) -> bool:
-        return self._options.prefill and feature != "native_infill"
+        return self._options.prefill and feature in ("score", "prefill", "raw_text")
 
     def identity(self) -> str:
         return f"fake:1:{self._options.prefill}"

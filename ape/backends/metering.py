@@ -123,7 +123,7 @@ class MeteredBackend(Wrapper):
 
     def _input_tokens(self, request: Request, count: Callable[[PromptText], int]) -> int:
         if isinstance(request, GenerateRequest):
-            return count(request.prompt)
+            return count(request.prompt) + len((request.tools + request.json_schema).encode())
         if isinstance(request, ScoreRequest):
             return count(request.prompt) + len(request.continuation.encode(errors="replace"))
         return count(as_text(self.inner._ask_for_gap(request).prompt))

@@ -22,9 +22,14 @@ MetricFlag = Annotated[
     typer.Option(
         "--metric",
         help="exact_match, f1, edits, set, contains, number, choice, json, strict_json, "
-        "judge, "
-        "or module:function.",
+        "tool_call, judge, or module:function.",
     ),
+]
+RubricFlag = Annotated[
+    str | None, typer.Option("--rubric", help="What makes a reply good, for a judge to grade by.")
+]
+ProgramFlag = Annotated[
+    str | None, typer.Option("--program", help="module:function, which calls your named prompts.")
 ]
 InputFlag = Annotated[
     list[str] | None, typer.Option("--input", help="A column that holds the input. Repeatable.")

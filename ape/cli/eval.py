@@ -32,6 +32,8 @@ def evaluate(
     input: common.InputFlag = None,
     output: common.OutputFlag = None,
     metric: common.MetricFlag = None,
+    rubric: common.RubricFlag = None,
+    program: common.ProgramFlag = None,
     require: Annotated[
         str | None, typer.Option(help="A regular expression for what a usable reply holds.")
     ] = None,
@@ -67,6 +69,8 @@ def evaluate(
             input=input,
             output=output,
             metric=metric,
+            rubric=rubric,
+            program=program,
             require=require,
             fail_under=fail_under,
             seed=seed,

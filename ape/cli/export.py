@@ -15,7 +15,8 @@ def export(
         str | None,
         typer.Option(
             help="Print one format, and write files only with --out: "
-            "edited, patch, text, messages, request, promptfoo, python, candidates or examples."
+            "edited, patch, text, messages, request, promptfoo, python, calls, candidates or "
+            "examples."
         ),
     ] = None,
     out: Annotated[

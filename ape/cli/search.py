@@ -32,6 +32,8 @@ def search(
     input: common.InputFlag = None,
     output: common.OutputFlag = None,
     metric: common.MetricFlag = None,
+    rubric: common.RubricFlag = None,
+    program: common.ProgramFlag = None,
     objective: Annotated[
         str | None,
         typer.Option(help="mean, macro_f1, balanced_accuracy, recall:LABEL or module:function."),
@@ -69,6 +71,8 @@ def search(
             input=input,
             output=output,
             metric=metric,
+            rubric=rubric,
+            program=program,
             objective=objective,
             seed=seed,
             out=out,

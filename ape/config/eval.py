@@ -1,14 +1,15 @@
 """The settings of `ape eval`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from ape.config.common import CallOptions, TaskConfig
 from ape.config.models import ModelsConfig, OneOrMore
+from ape.config.named import NamedPrompts
 from ape.config.prompts import PromptSetting
 from ape.programs.strategies.options import StrategyOptions
 
@@ -18,6 +19,8 @@ class EvalConfig(TaskConfig, ModelsConfig):
 
     prompts: OneOrMore[PromptSetting] = ()
     """Each is text or a list of messages, and is sent as written."""
+    program_prompts: OneOrMore[NamedPrompts] = ()
+    """With program: its prompts by name, for each row. They may be given as prompts too."""
     prompt_files: OneOrMore[Path] = ()
     """More prompts: text files, or JSON or YAML lists of messages."""
     runs: OneOrMore[Path] = ()
@@ -35,6 +38,13 @@ class EvalConfig(TaskConfig, ModelsConfig):
     """Run each sampled row with a second seed too, which doubles what the row spends."""
     fail_under: float | None = Field(None, ge=0, le=1)
     """The score, from 0 to 1, that every row must reach."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_named_prompts(cls, values: Any) -> Any:
+        if isinstance(values, Mapping) and values.get("program") and values.get("prompts"):
+            return {**values, "prompts": (), "program_prompts": values["prompts"]}
+        return values
 
     @model_validator(mode="after")
     def _check_grid(self) -> Self:

@@ -18,14 +18,19 @@ MAX_VALUES = 100_000
 """Counted with aliases expanded."""
 
 _FILE_KEYS = ("data", "test", "must_pass", "prompt_file", "prompt_files", "runs")
-"""Paths that a config file gives relative to itself."""
 
 _NOT_SETTINGS = {"config", "on_event", "examples"}
 """Parameters of the library's functions, which a setting must not collide with."""
 _YAML_VALUE = re.compile(r'\[.*\]|".*"|\{["\w. ]+: .*\}', re.DOTALL)
 
+_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?", re.I)
+
 ConfigT = TypeVar("ConfigT", bound=Options)
 ConfigSource = str | PathLike[str] | Mapping[str, Any] | Options | None
+
+
+class Unquoted(str):
+    """Text that YAML would take for a number or a boolean. Where JSON is wanted, it is one."""
 
 
 def load_config(cls: type[ConfigT], config: ConfigSource, overrides: Mapping[str, Any]) -> ConfigT:
@@ -47,7 +52,10 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     for key, value in changes.items():
         head, dot, rest = str(key).partition(".")
         change = {rest: value} if dot else value
-        if isinstance(change, Mapping):
+        if isinstance(change, Mapping) and head == "prompts" and not dot:
+            named = merged.get(head)  # Their names may hold dots.
+            change = {**(named if isinstance(named, Mapping) else {}), **change}
+        elif isinstance(change, Mapping) and head != "json_schema":
             present = merged.get(head)
             if isinstance(present, Options):
                 present = present.model_dump(exclude_unset=True)
@@ -83,12 +91,28 @@ def _read_file(path: Path) -> dict[str, Any]:
     values = parse_yaml(content, str(path)) or {}
     if not isinstance(values, dict):
         raise InputError(f'{path} must hold "key: value" lines, such as "model: hf:NAME".')
-    for key in _FILE_KEYS:
-        if isinstance(values.get(key), str):
-            values[key] = path.parent / user_path(values[key])
-        elif isinstance(values.get(key), list):
-            values[key] = [path.parent / user_path(str(name)) for name in values[key]]
-    return merge({}, values)
+    values = merge({}, values)
+    _find_files(values, path.parent)
+    return values
+
+
+def _find_files(values: object, folder: Path) -> None:
+    """A config file gives paths relative to itself."""
+    if isinstance(values, list):
+        for item in values:
+            _find_files(item, folder)
+    if not isinstance(values, dict):
+        return
+    for key, value in values.items():
+        if key in (*_FILE_KEYS, "json_schema", "tools") and isinstance(value, str):
+            values[key] = folder / user_path(value)
+        elif key in _FILE_KEYS and isinstance(value, list):
+            values[key] = [folder / user_path(str(name)) for name in value]
+        elif key in ("call", "calls"):
+            _find_files(value, folder)
+        elif key == "prompts":
+            for named in value if isinstance(value, list) else [value]:
+                _find_files([*named.values()] if isinstance(named, dict) else None, folder)
 
 
 class _Loader(yaml.SafeLoader):
@@ -113,7 +137,9 @@ class _Loader(yaml.SafeLoader):
         if node.tag.rpartition(":")[2] not in ("str", "seq", "map", "null"):
             problem = f"the tag {node.tag} is not supported"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
-        return super().construct_object(node, deep)
+        is_bare = isinstance(node, yaml.ScalarNode) and not node.style
+        value = super().construct_object(node, deep)
+        return Unquoted(value) if is_bare and _JSON_SCALAR.fullmatch(node.value) else value
 
 
 def parse_yaml(content: str | bytes, source: str) -> Any:

@@ -34,10 +34,10 @@ class PromptSource:
         return cls(whole.relative_to(here).as_posix() if is_below else path.name, content)
 
     @classmethod
-    def of_setting(cls, prompt: UserPrompt) -> "PromptSource":
+    def of_setting(cls, prompt: UserPrompt, name: str = "prompt") -> "PromptSource":
         if isinstance(prompt, str):
-            return cls("prompt.txt", prompt)
-        return cls("prompt.json", _dumped(prompt, is_json=True))
+            return cls(f"{name}.txt", prompt)
+        return cls(f"{name}.json", _dumped(prompt, is_json=True))
 
     def edited(self, old: UserPrompt, new: Sequence[Message | None]) -> str:
         """`new` has a message for each of the old ones, or None if it went."""

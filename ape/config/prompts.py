@@ -49,7 +49,7 @@ def read_exactly(given: Path) -> str:
         with path.open(encoding="utf-8", newline="") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise InputError(f"Cannot read the prompt file {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read the file {path}: {error.strerror}.") from None
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as that.") from None
     if len(content) > MAX_BYTES:

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from ape.config.common import TaskConfig
 from ape.config.loading import merge
+from ape.config.named import NamedPrompts
 from ape.config.prompts import PromptSetting
 from ape.core.templates import slots
 from ape.data.splits import SplitOptions
@@ -44,6 +45,8 @@ class SearchConfig(TaskConfig):
     """Your prompt today, as text or messages. It is the baseline, and what gets edited."""
     prompt_file: Path | None = None
     """In place of prompt: a text file, or a JSON or YAML list of messages."""
+    prompts: NamedPrompts = Field(default_factory=dict)
+    """With program: its prompts by name."""
     must_pass: Path | None = None
     """Examples that your prompt gets right, and that no edit may break."""
     shorten: bool = False
@@ -57,6 +60,9 @@ class SearchConfig(TaskConfig):
     proposer: str | None = None
     """The model that writes instructions; by default the model itself."""
     proposer_options: dict[str, Any] = Field(default_factory=dict)
+    verdict_judge: str | None = None
+    """A second judge, for the held-out test alone, so that pleasing the first one wins nothing."""
+    verdict_judge_options: dict[str, Any] = Field(default_factory=dict)
     objective: str | None = None
     """mean, macro_f1, balanced_accuracy, recall:LABEL or module:function; by default inferred."""
     min_precision: float = Field(0.5, gt=0, le=1)
@@ -74,7 +80,8 @@ class SearchConfig(TaskConfig):
 
     @property
     def edits_prompt(self) -> bool:
-        return bool(self.prompt) and self.preset != "paper" and self.find == "instruction"
+        has_prompt = bool(self.prompt or self.prompts)
+        return has_prompt and self.preset != "paper" and self.find == "instruction"
 
     @model_validator(mode="before")
     @classmethod

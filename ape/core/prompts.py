@@ -1,6 +1,6 @@
 """The one place where a prompt and an input become what a model reads."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -59,8 +59,18 @@ class Layout:
 
 
 @dataclass(frozen=True)
+class NamedPrompt:
+    """One of a program's prompts. It is only text, so that a file can hold all of it."""
+
+    name: str
+    written: PromptText
+    sources: tuple[Example, ...] = ()
+    """The examples whose runs gave the demos in its text."""
+
+
+@dataclass(frozen=True)
 class Prompt:
-    """All that is needed to turn a new input into a call's messages."""
+    """All that is needed to turn a new input into a call's messages; or a program's prompts."""
 
     instruction: str
     """The whole text, without demos."""
@@ -68,6 +78,23 @@ class Prompt:
     layout: Layout = Layout()
     turns: tuple[Message, ...] = ()
     """A user's own messages, as templates. They take the place of the layout's template."""
+    named: tuple[NamedPrompt, ...] = ()
+    """If set, the instruction and the demos only sum these up."""
+
+    @staticmethod
+    def of_program(named: Iterable[NamedPrompt]) -> "Prompt":
+        parts = tuple(named)
+        text = "\n\n".join(f"[{part.name}]\n{as_text(part.written)}" for part in parts)
+        demos = tuple(example for part in parts for example in part.sources)
+        return Prompt(text, demos, Layout("", reply_start="", demo_form="written"), named=parts)
+
+    @property
+    def prompts(self) -> dict[str, str | list[dict[str, str]]]:
+        """A program's prompts by name, each as text or messages, as it was given."""
+        return {
+            part.name: part.written if isinstance(part.written, str) else as_messages(part.written)
+            for part in self.named
+        }
 
     def __hash__(self) -> int:
         # Tables look a prompt up for every rollout, and it may hold thousands of demos.
@@ -173,6 +200,8 @@ class Prompt:
         return Index([demo.input for demo in self.demos])
 
     def _new_example(self, input: NewInput) -> Example:
+        if self.named:
+            raise InputError("A program makes its own calls. Its texts are in `.prompts`.")
         if not isinstance(input, str | Mapping):
             turns = as_chat(as_prompt(input))
             return Example(transcript(turns), "", turns=turns)

@@ -93,6 +93,10 @@ class Decoding(Shaping):
     repetition_penalty: float = 1.0
     frequency_penalty: float = 0.0
     presence_penalty: float = 0.0
+    json_schema: str = ""
+    """OpenAI's object of that name, as JSON: `name`, `schema` and perhaps `strict`."""
+    tools: str = ""
+    """OpenAI's list of tools, as JSON. A reply that calls any is `{"tool_calls": [...]}`."""
     optional: tuple[str, ...] = ()
     """Settings that are only APE's defaults, to leave out where a model rejects them.
 

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from ape.core.errors import InputError
 from ape.core.keeping import without_markers
 from ape.core.prompts import OTHER_INPUTS, Layout, Prompt, other_inputs, with_instruction
-from ape.core.requests import Message
+from ape.core.requests import Message, as_text
 from ape.core.templates import Slot, fill, parse, rename_slots, slots
 
 UserPrompt = str | tuple[Message, ...]
@@ -48,8 +48,8 @@ class Columns:
 def as_written(written: UserPrompt, columns: Columns, layout: Layout) -> Prompt:
     """`layout` holds only what the user set; without a template of theirs, its own is empty."""
     is_text = isinstance(written, str)
-    given = (Message("system", written),) if isinstance(written, str) else written
-    given = tuple(Message(role, without_markers(part)) for role, part in given)
+    sent = unmarked(written)
+    given = (Message("system", sent),) if isinstance(sent, str) else sent
     text = "\n\n".join(message.content for message in given)
     turns = [Message(role, as_template(part, columns)) for role, part in given]
     placed = frozenset().union(*(slots(turn.content) for turn in turns))
@@ -64,6 +64,17 @@ def as_written(written: UserPrompt, columns: Columns, layout: Layout) -> Prompt:
     elif is_text:
         turns = [Message("user", turns[0].content)]
     return Prompt(text, layout=layout, turns=tuple(turns))
+
+
+def unmarked(written: UserPrompt) -> UserPrompt:
+    if isinstance(written, str):
+        return without_markers(written)
+    return tuple(Message(role, without_markers(part)) for role, part in written)
+
+
+def variables_of(written: UserPrompt) -> tuple[str, ...]:
+    """Of a program's prompt, in which every name in braces is one."""
+    return tuple(sorted(slots(as_text(written))))
 
 
 def as_template(text: str, columns: Columns) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ape.core.requests import Message
+from ape.core.tools import CALLS, read_calls, write_calls
 from ape.data.values import cell_text, plain
 
 _ROLES = {"human": "user", "gpt": "assistant", "bot": "assistant", "developer": "system"}
@@ -32,6 +33,12 @@ def read_chat(value: Any) -> tuple[Message, ...]:
     return tuple(map(_message, plain(value)))
 
 
+def read_answer(message: Mapping[str, Any]) -> str:
+    """Its text, or the tools that it calls."""
+    calls = read_calls(plain(message.get(CALLS)) or message.get("function_call"))
+    return write_calls(calls) if calls else _message(message).content
+
+
 def _message(given: Mapping[str, Any]) -> Message:
     role, content = _role(given), plain(given.get("content", given.get("value")))
     if (
@@ -39,7 +46,7 @@ def _message(given: Mapping[str, Any]) -> Message:
         or given.get("tool_calls")
         or given.get("function_call")
     ):
-        raise ValueError("a message is a tool's call or its result, and APE sends only text")
+        raise ValueError("a tool's call or result comes before the answer, and APE sends only text")
     if isinstance(content, list | tuple):
         for part in content:
             kind = part.get("type") if isinstance(part, Mapping) else None

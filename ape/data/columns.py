@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from ape.core.errors import InputError
 
@@ -11,6 +12,8 @@ _RIGHT_ANSWERS = ("expected_output", "expected_answer", "expected", "ideal", "gr
 """Beside one of these, a column `output` holds what some model wrote."""
 ANSWER_NAMES = (*_RIGHT_ANSWERS, *_OUTPUT_NAMES)
 _MOST_LISTED = 30
+
+Answers = Literal["needed", "optional", "none"]
 
 
 def _key(name: object) -> str:
@@ -31,6 +34,8 @@ class Wanted:
     group: str | None = None
     has_header: bool = True
     """Without one, the columns are named 1, 2 and so on."""
+    answers: Answers = "needed"
+    keeps_others: bool = False
 
     def is_header(self, cells: Sequence[object]) -> bool:
         """Whether a row holds the wanted names or, if there are none, a usual pair."""
@@ -38,12 +43,13 @@ class Wanted:
         named = {_key(name) for name in (*self.inputs, self.output) if name}
         if named:
             return named <= keys
-        return not keys.isdisjoint(_INPUT_NAMES) and not keys.isdisjoint(ANSWER_NAMES)
+        has_answers = self.answers != "needed" or not keys.isdisjoint(ANSWER_NAMES)
+        return has_answers and not keys.isdisjoint(_INPUT_NAMES)
 
     def group_position(self, source: str, names: Sequence[str]) -> int | None:
         return _position(source, names, self.group, "split.group") if self.group else None
 
-    def choose(self, source: str, names: Sequence[str]) -> tuple[list[int], int]:
+    def choose(self, source: str, names: Sequence[str]) -> tuple[list[int], int | None]:
         """The positions in `names` of the input columns and of the answer column."""
         inputs = [_position(source, names, name, "--input") for name in self.inputs]
         output = _position(source, names, self.output, "--output") if self.output else None
@@ -57,16 +63,21 @@ class Wanted:
             usual_output = next((name for name in _RIGHT_ANSWERS if name in keys), usual_output)
         if not inputs and usual_input:
             inputs = [_position(source, names, usual_input, "--input")]
-        if output is None and usual_output:
+        if output is None and usual_output and self.answers != "none":
             output = _position(source, names, usual_output, "--output")
         free = [at for at in free if at not in (*inputs, output)]
-        if len(free) == (not inputs) + (output is None):
-            inputs = inputs or [free[0]]
-            output = free[-1] if output is None else output
-        if not inputs or output is None:
+        free = [at for at in free if _key(names[at]) != "tools"] or free
+        if output is None and self.answers != "none" and len(free) == 1 + (not inputs):
+            output = free.pop()
+        lacks_answers = output is None and self.answers == "needed"
+        if not inputs and len(free) == 1:
+            inputs = free
+        if not inputs or lacks_answers:
             raise InputError(
                 f"Cannot tell which columns of {source} to use (found: {list_columns(names)}). "
                 "Name the input with --input and the column of answers with --output."
+                + " With no right answers, give --rubric or a metric function."
+                * lacks_answers
             )
         return inputs, output
 

@@ -17,7 +17,15 @@ _SAMPLE_CHARS = 2**20
 
 def read_delimited(name: str, text: str, wanted: Wanted) -> SourceTable:
     separators = "\t" + _SEPARATORS if name.lower().endswith(".tsv") else _SEPARATORS
-    separator = max(separators, key=lambda option: _fit(text[:_SAMPLE_CHARS], option, wanted))
+    fits = {option: _fit(text[:_SAMPLE_CHARS], option, wanted) for option in separators}
+    separator = max(fits, key=fits.__getitem__)
+    is_named = any(wanted.is_header([row.strip('"')]) for row in text.split("\n", 5)[:5])
+    if (
+        wanted.answers != "needed"
+        and not fits[separator][0]
+        and (is_named or fits[separator][1] < 0.8)
+    ):
+        separator = "\t"  # A list of inputs, which may hold commas.
     return from_grid(name, "line", _grid(name, text, separator), wanted)
 
 

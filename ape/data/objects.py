@@ -47,7 +47,7 @@ def _mapping_items(name: str, source: Mapping[Any, Any], wanted: Wanted) -> Iter
     """Columns by name, one list of records under some key, or inputs mapped to their answers."""
     values = [plain(value) for value in source.values()]
     lists = [value for value in values if isinstance(value, list | tuple)]
-    if len(lists) == len(values) > 1 and (len(values) == 2 or wanted.is_header(list(source))):
+    if lists and len(lists) == len(values) and (len(values) == 2 or wanted.is_header(list(source))):
         if len({len(column) for column in lists}) > 1:
             raise InputError(f"The columns of {name} differ in length. Make them equal.")
         return (dict(zip(source, row, strict=True)) for row in zip(*lists, strict=True))

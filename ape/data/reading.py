@@ -1,5 +1,6 @@
 """From whatever a user hands over to examples, with notes on all that was odd or left out."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,13 +11,14 @@ from ape.core.examples import Example
 from ape.core.paths import user_path
 from ape.core.prompts import join_fields
 from ape.core.requests import Message, transcript
+from ape.core.tools import tool_definitions
 from ape.core.user_prompts import Columns
-from ape.data.chats import is_chat, read_chat
-from ape.data.columns import Wanted
+from ape.data.chats import is_chat, read_answer, read_chat
+from ape.data.columns import Answers, Wanted
 from ape.data.doubts import check_guesses, check_lists
 from ape.data.files import read_file
 from ape.data.objects import read_object
-from ape.data.tables import SourceRow, SourceTable
+from ape.data.tables import TOOLS, SourceRow, SourceTable
 from ape.data.values import cell_text, is_container, plain
 
 
@@ -37,24 +39,27 @@ def read_examples(
     group: str | None = None,
     header: bool = True,
     metric: str | None = None,
+    answers: Answers = "needed",
+    keeps_others: bool = False,
 ) -> Dataset:
     """Read a file, pairs, records, a DataFrame or a Hugging Face dataset.
 
     `input` and `output` name the columns, where their names do not make that plain. The
-    `metric` tells what a list of answers means.
+    `metric` tells what a list of answers means. `keeps_others` keeps the unused columns.
     """
     if isinstance(source, list | tuple) and source and all(isinstance(e, Example) for e in source):
         for example in source:
             if not all(isinstance(text, str) for text in (example.input, *example.answers)):
                 raise InputError(f"An Example's input and answers are strings, unlike {example}.")
         return Dataset(list(source), [], Columns(tuple(name for name, _ in source[0].fields)))
-    wanted = Wanted((input,) if isinstance(input, str) else tuple(input), output, group, header)
+    inputs = (input,) if isinstance(input, str) else tuple(input)
+    wanted = Wanted(inputs, output, group, header, answers, keeps_others)
     if isinstance(source, str | os.PathLike):
         table = read_file(user_path(source), wanted)
     else:
         table = read_object("the data", source, wanted)
     check_guesses(table)
-    return _without_shared_system(_to_dataset(table, metric))
+    return _without_shared_system(_to_dataset(table, metric, wanted))
 
 
 def _without_shared_system(dataset: Dataset) -> Dataset:
@@ -73,7 +78,9 @@ def _with_turns(example: Example, turns: tuple[Message, ...]) -> Example:
     return replace(example, input=transcript(turns), turns=turns if len(turns) > 1 else ())
 
 
-def _to_dataset(table: SourceTable, metric: str | None) -> Dataset:
+def _to_dataset(table: SourceTable, metric: str | None, wanted: Wanted) -> Dataset:
+    if wanted.answers == "none":
+        table.rows = [row._replace(output=None) for row in table.rows]
     lists = _lists_of_answers(table.rows)
     if lists and metric == "set":
         table.rows = [row._replace(output=_joined(row.output)) for row in table.rows]
@@ -81,22 +88,21 @@ def _to_dataset(table: SourceTable, metric: str | None) -> Dataset:
         check_lists(table, lists)
     alternatives = bool(lists) and metric != "set"
     examples: dict[int, Example] = {}
-    unanswered = []
+    unanswered: dict[int, Example] = {}
     for row in table.rows:
         try:
-            example = _to_example(row, table.input_names, alternatives)
+            example = _to_example(row, table.input_names, alternatives, wanted.keeps_others)
         except ValueError as error:
             where = table.cite([row.number])
             raise InputError(f"{table.name}, {where}: {error}. Fix or remove it.") from None
-        if example.output:
-            examples[row.number] = example
-        else:
-            unanswered.append(row.number)
+        (examples if example.output else unanswered)[row.number] = example
+    if not examples and wanted.answers != "needed":
+        examples, unanswered = unanswered, {}
     if not examples:
         raise InputError(f"{table.name} has no row with an answer. Check --output.")
     remarks = list(_oddities(table, examples))
     if unanswered:
-        remarks.insert(0, f"left out {table.cite(unanswered)}, with no answer.")
+        remarks.insert(0, f"left out {table.cite([*unanswered])}, with no answer.")
     if alternatives:
         remarks.append("each list is read as several accepted answers, any of which is right.")
     notes = [*table.notes, *(f"{table.name}: {remark}" for remark in remarks)]
@@ -118,13 +124,15 @@ def _lists_of_answers(rows: Sequence[SourceRow]) -> list[Sequence[object]]:
     return lists * all(items and not any(map(is_container, items)) for items in lists)
 
 
-def _to_example(row: SourceRow, input_names: Sequence[str], alternatives: bool) -> Example:
+def _to_example(
+    row: SourceRow, input_names: Sequence[str], alternatives: bool, keeps_others: bool
+) -> Example:
     turns = read_chat(row.inputs[0]) if not input_names and is_chat(row.inputs[0]) else ()
     inputs = [transcript(turns)] if turns else [cell_text(value) for value in row.inputs]
     if turns and turns[-1].role != "user":  # It is something to read, and not to go on with.
         turns = ()
     fields = dict(zip(input_names, inputs, strict=False))
-    output = read_chat(row.output)[-1].content if is_chat(row.output) else plain(row.output)
+    output = read_answer(plain(row.output)[-1]) if is_chat(row.output) else plain(row.output)
     given = output if alternatives and isinstance(output, list | tuple) else [output]
     answers = tuple(dict.fromkeys(filter(None, map(cell_text, given))))
     example = Example(
@@ -134,6 +142,11 @@ def _to_example(row: SourceRow, input_names: Sequence[str], alternatives: bool) 
         fields=tuple(fields.items()),
         group="" if row.group is None else cell_text(row.group),
     )
+    if row.others:
+        others = tuple((name, cell_text(value)) for name, value in row.others)
+        tools = next((tool_definitions(x) for name, x in others if name.casefold() == TOOLS), None)
+        listed = json.dumps(tools, ensure_ascii=False) if tools else ""
+        example = replace(example, tools=listed, others=others * keeps_others)
     return _with_turns(example, turns) if turns else example
 
 

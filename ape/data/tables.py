@@ -1,13 +1,13 @@
 """The shape that every source is brought to: the cells of the chosen columns, row by row."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
 from ape.core.errors import InputError
-from ape.data.chats import ends_with_an_answer, is_chat, read_chat
-from ape.data.columns import Wanted, list_columns
+from ape.data.chats import ends_with_an_answer, is_chat, read_answer
+from ape.data.columns import ANSWER_NAMES, Wanted, list_columns
 from ape.data.limits import MAX_ROWS, check_rows
 from ape.data.values import is_container, plain
 
@@ -17,7 +17,8 @@ HEADER_SEARCH_ROWS = 20
 Grid = list[tuple[int, Sequence[str]]]
 """The rows of a sheet that are not empty, each with its number in the file."""
 
-_ABOUT_A_CHAT = ("id", "tools", "functions", "parallel_tool_calls", "metadata", "source")
+TOOLS = "tools"
+_ABOUT_A_CHAT = ("id", TOOLS, "functions", "parallel_tool_calls", "metadata", "source")
 
 
 class SourceRow(NamedTuple):
@@ -25,6 +26,8 @@ class SourceRow(NamedTuple):
     inputs: tuple[object, ...]
     output: object
     group: object = None
+    others: tuple[tuple[str, object], ...] = ()
+    """The unused cells that are wanted: all, or only the tools."""
 
 
 @dataclass
@@ -51,7 +54,8 @@ def find_header(grid: Grid, wanted: Wanted) -> int:
     """The header's position: the first row with known names, else the first that is no title."""
     top = [cells for _, cells in grid[:HEADER_SEARCH_ROWS]]
     wide = [at for at, cells in enumerate(top) if sum(bool(cell.strip()) for cell in cells) > 1]
-    return next((at for at in wide if wanted.is_header(top[at])), wide[0] if wide else 0)
+    rows = wide or range(len(top))
+    return next((at for at in rows if wanted.is_header(top[at])), wide[0] if wide else 0)
 
 
 def from_grid(name: str, unit: str, grid: Grid, wanted: Wanted) -> SourceTable:
@@ -68,6 +72,7 @@ def from_grid(name: str, unit: str, grid: Grid, wanted: Wanted) -> SourceTable:
         above = table.cite([number for number, _ in grid[:start]])
         table.notes.append(f"{name}: skipped {above}, above the header.")
     repeats, group = [], wanted.group_position(name, names)
+    others = _kept(names, [*inputs, output], wanted)
     for number, cells in grid[start + 1 :]:
         if len(cells) > len(names) and any(cell.strip() for cell in cells[len(names) :]):
             raise InputError(
@@ -78,19 +83,20 @@ def from_grid(name: str, unit: str, grid: Grid, wanted: Wanted) -> SourceTable:
         if cells == header and wanted.has_header:
             repeats.append(number)
             continue
-        picked = [cells[at] if at < len(cells) else "" for at in (*inputs, output)]
+        whole = cells if len(cells) >= len(names) else [*cells, *[""] * (len(names) - len(cells))]
         table.rows.append(
             SourceRow(
                 number,
-                tuple(picked[:-1]),
-                picked[-1],
-                cells[group] if group is not None and group < len(cells) else None,
+                tuple(whole[at] for at in inputs),
+                None if output is None else whole[output],
+                None if group is None else whole[group],
+                tuple((names[at], whole[at]) for at in others) if others else (),
             )
         )
     if repeats:
         table.notes.append(f"{name}: skipped the repeated header in {table.cite(repeats)}.")
     if wanted.has_header and not wanted.is_header(names):
-        _check_header_is_no_example(table, names[output])
+        _check_header_is_no_example(table, table.output_name)
         table.notes.append(f"{name}: took {unit} {header_number} as the header, not an example.")
     return table
 
@@ -114,6 +120,8 @@ def from_items(
     if not numbered:
         raise InputError(f"{name} holds no examples.")
     if not isinstance(numbered[0][1], Mapping):
+        if wanted.answers != "needed" and all(isinstance(item, str) for _, item in numbered):
+            return SourceTable(name, unit, [], [SourceRow(n, (x,), None) for n, x in numbered])
         return _from_pairs(name, unit, numbered)
     for number, item in numbered:
         if not isinstance(item, Mapping):
@@ -138,22 +146,31 @@ def from_items(
     inputs, output = wanted.choose(name, names)
     table = _empty_table(name, unit, names, inputs, output, wanted)
     group = wanted.group_position(name, names)
+    others = _kept(names, [*inputs, output], wanted)
     if [keys[at] for at in inputs] == [chat]:
         table.input_names = []
     table.rows = [
         SourceRow(
             number,
             tuple(item.get(keys[at]) for at in inputs),
-            item.get(keys[output]),
+            None if output is None else item.get(keys[output]),
             None if group is None else item.get(keys[group]),
+            tuple((names[at], item.get(keys[at])) for at in others) if others else (),
         )
         for number, item in numbered
     ]
     return table
 
 
+def _kept(names: Sequence[str], used: Sequence[int | None], wanted: Wanted) -> list[int]:
+    unused = (at for at, name in enumerate(names) if name and at not in used)
+    return [at for at in unused if wanted.keeps_others or names[at].casefold() == TOOLS]
+
+
 def _answers_itself(name: str, record: Mapping[Any, Any], chat: Any, wanted: Wanted) -> bool:
     """Whether a conversation's last message is the answer, and not another column."""
+    if wanted.answers == "none":
+        return wanted.inputs in ((), (str(chat),))
     if wanted.output or wanted.inputs not in ((), (str(chat),)):
         return wanted.output == str(chat) and wanted.inputs in ((), (str(chat),))
     others = [
@@ -187,20 +204,22 @@ def _from_chats(
     for number, item in numbered:
         chat = plain(item.get(key))
         try:
-            if (
-                not is_chat(chat)
-                or len(chat) < 2
-                or (last := read_chat(chat[-1:])[0]).role != "assistant"
-            ):
+            is_answered = is_chat(chat) and len(chat) > 1 and ends_with_an_answer(chat)
+            if not is_answered and (wanted.answers == "needed" or not is_chat(chat)):
                 raise ValueError(f'"{key}" must be messages that end with the assistant\'s answer')
+            answer = read_answer(chat[-1]) if is_answered else None
         except ValueError as error:
             raise InputError(f"{name}, {unit} {number}: {error}. Fix or remove it.") from None
-        table.rows.append(SourceRow(number, (chat[:-1],), last.content, item.get(wanted.group)))
+        cells = [(str(name), value) for name, value in item.items() if name != key]
+        kept = tuple(cells[at] for at in _kept([name for name, _ in cells], [], wanted))
+        question = chat[: len(chat) - is_answered]
+        table.rows.append(SourceRow(number, (question,), answer, item.get(wanted.group), kept))
     keys = list(dict.fromkeys(str(other) for _, item in numbered for other in item))
     wanted.group_position(name, keys)
-    others = [other for other in keys if other not in (str(key), wanted.group)]
+    others = [other for other in keys if other not in (str(key), wanted.group, TOOLS)]
     unused = f"; not used: {list_columns(others)}" * bool(others)
-    table.notes.append(f"{name}: each conversation's last message is the answer{unused}.")
+    if wanted.answers != "none" and any(row.output for row in table.rows):
+        table.notes.append(f"{name}: each conversation's last message is the answer{unused}.")
     return table
 
 
@@ -218,18 +237,29 @@ def _from_pairs(name: str, unit: str, numbered: list[tuple[int, Any]]) -> Source
 
 
 def _empty_table(
-    name: str, unit: str, names: Sequence[str], inputs: list[int], output: int, wanted: Wanted
+    name: str,
+    unit: str,
+    names: Sequence[str],
+    inputs: list[int],
+    output: int | None,
+    wanted: Wanted,
 ) -> SourceTable:
     # Inputs keep the user's spelling, because that is what their template's slots use.
     table = SourceTable(name, unit, list(wanted.inputs), [])
     if not wanted.inputs:
         table.inferred_input = names[inputs[0]]
     unused = [column for at, column in enumerate(names) if column and at not in (*inputs, output)]
-    table.unused, table.output_name = unused, names[output]
-    table.is_guessed = not (wanted.inputs or wanted.output or wanted.is_header(names))
-    if not (wanted.inputs and wanted.output) and (unused or not wanted.is_header(names)):
+    table.unused, table.output_name = unused, "" if output is None else names[output]
+    is_usual = replace(wanted, answers="needed").is_header(names)
+    table.is_guessed = not (wanted.inputs or wanted.output or is_usual or output is None)
+    unused = [column for column in unused if column.casefold() != TOOLS]
+    is_doubtful = output is not None and wanted.answers == "optional" and not wanted.output
+    is_doubtful &= table.output_name.casefold() not in ANSWER_NAMES
+    if not (wanted.inputs and wanted.output) and (unused or not is_usual or is_doubtful):
+        answer = f' and the answer "{table.output_name[:40]}"' * (output is not None)
         table.notes.append(
-            f'{name}: the input is "{list_columns([names[at] for at in inputs])}" and the answer '
-            f'"{names[output][:40]}"' + (f"; not used: {list_columns(unused)}." if unused else ".")
+            f'{name}: the input is "{list_columns([names[at] for at in inputs])}"{answer}'
+            + (f"; not used: {list_columns(unused)}." if unused else ".")
+            + " If it holds no right answers, give --set answers=false." * is_doubtful
         )
     return table

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from ape.core.examples import Example
-from ape.core.prompts import DemoForm, Layout, Prompt
-from ape.core.user_prompts import Columns, UserPrompt, as_written
+from ape.core.prompts import DemoForm, Layout, NamedPrompt, Prompt
+from ape.core.user_prompts import Columns, UserPrompt, as_written, unmarked
 from ape.edits.applying import apply_edits
 from ape.edits.edit import Revision
 from ape.edits.outline import Outline
@@ -21,12 +21,22 @@ class Editor:
         layout: Layout,
         begun: Layout,
         examples: Sequence[Example],
+        name: str = "",
     ) -> None:
-        """`layout` is the user's own, and `begun` APE's, which may begin the reply."""
-        self.outline, self.examples = Outline(written, columns), examples
+        """`layout` is the user's own, and `begun` APE's, which may begin the reply. Only a
+        program's prompts have a `name`."""
+        self.outline, self.examples, self.name = Outline(written, columns), examples, name
         self._layout, self._begun = layout, begun
         self.prompt = lru_cache(maxsize=256)(self._prompt)
+        self.named = lru_cache(maxsize=256)(self._named)
         self.own = self.prompt(())
+
+    def candidate(self, revision: Revision, leader: Prompt) -> Prompt:
+        """A program's other prompts stay as the leader has them."""
+        if not self.name:
+            return self.prompt(revision)
+        ours = self.named(revision)
+        return Prompt.of_program(ours if one.name == self.name else one for one in leader.named)
 
     @cached_property
     def placer(self) -> Placer:
@@ -36,7 +46,12 @@ class Editor:
     def can_begin_reply(self) -> bool:
         own = self.own
         is_begun = own.layout.reply_start or (own.turns and own.turns[-1].role == "assistant")
-        return bool(self._begun.reply_start) and not is_begun
+        return bool(self._begun.reply_start) and not is_begun and not self.name
+
+    def _named(self, revision: Revision) -> NamedPrompt:
+        written = apply_edits(self.outline, revision)
+        shown = (at for edit in revision if edit.kind == "demos" for at in edit.shown)
+        return NamedPrompt(self.name, unmarked(written), tuple(self.examples[at] for at in shown))
 
     def _prompt(self, revision: Revision) -> Prompt:
         layout, begun = self._layout, self._begun

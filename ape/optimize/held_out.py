@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 
 from ape.core.errors import RunError
 from ape.core.events import Progress
@@ -30,7 +31,12 @@ def fill_test(
     }
     size = max(spending.affordable_test(winner, most), min(FEWEST_EXAMPLES, most))
     while True:
-        progress = table.fill(problem.tester, sides, range(size), f"Held-out test: {size} examples")
+        progress = table.fill(
+            problem.examiner or problem.tester,
+            sides,
+            range(size),
+            f"Held-out test: {size} examples",
+        )
         if problem.few_shot:
             constant = _commonest_answer(problem)
             program, title = ConstantProgram(problem.task), "The commonest answer"
@@ -60,7 +66,10 @@ def read_test(
     new, old = (table.standing(side, shared) for side in (winner, baseline))
     ours, theirs = new.rollouts, old.rollouts
     outcomes = tuple(
-        Outcome(table.examples[at], a.output, a.score, a.finish_reason, b.output, b.score)
+        Outcome(
+            replace(table.examples[at], others=()),
+            *(a.output, a.score, a.finish_reason, b.output, b.score, a.steps, b.steps),
+        )
         for at, a, b in zip(shared, ours, theirs, strict=True)
     )
     test = judge_gain(
@@ -89,6 +98,8 @@ def read_test(
         content_gain=_gain(ours, theirs, answered=True),
         labels=_by_label(new) if problem.task.labels else {},
         baseline_labels=_by_label(old) if problem.task.labels else {},
+        reply_length=_mean_length(ours),
+        baseline_reply_length=_mean_length(theirs),
         per_thousand=_per_thousand(ours),
         baseline_per_thousand=_per_thousand(theirs),
     ), outcomes
@@ -101,6 +112,10 @@ def _gain(ours: Sequence[Rollout], theirs: Sequence[Rollout], *, answered: bool)
     pairs = zip(ours, theirs, strict=True)
     gains = [a.score - b.score for a, b in pairs if (has_answer(a) and has_answer(b)) == answered]
     return sum(gains) / len(ours) if ours else None
+
+
+def _mean_length(rollouts: Sequence[Rollout]) -> float | None:
+    return fmean(len(one.output) for one in rollouts) if rollouts else None
 
 
 def _by_label(standing: Standing[Prompt]) -> dict[str, LabelFigures]:

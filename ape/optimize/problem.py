@@ -51,8 +51,10 @@ class Problem:
     test_file_size: int
     """How many held-out examples the user brought; 0 if they are a part of the data."""
     objective: Objective = MEAN
-    editor: Editor | None = None
-    """Set if candidates are the user's prompt with edits. The selection then ends with the pool."""
+    editors: tuple[Editor, ...] = ()
+    """One for each of the user's prompts that is edited. The selection then ends with the pool."""
+    examiner: Program | None = None
+    """Takes the tester's place in the held-out test, with a second judge."""
     must_pass: int = 0
     """How many of the first selection examples must stay right."""
     margin: float | None = None

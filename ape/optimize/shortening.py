@@ -7,9 +7,11 @@ from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
 from ape.core.statistics import Z95
 from ape.edits.edit import Edit, Revision
+from ape.edits.editor import Editor
 from ape.edits.outline import Place
-from ape.optimize.editing import EditSearch
+from ape.optimize.editing import EditSearch, Turn
 from ape.optimize.state import Evidence
+from ape.optimize.trials import Trials
 from ape.propose.cuts import emptied_headings, examples_and_repeats, other_sentences, tighter
 from ape.propose.edits import EditWriter
 from ape.results.findings import Ending
@@ -22,20 +24,27 @@ _MOST_CHECKS, _FIRST_STEP, _PROBE = 10, 32, 12
 class Shortening(EditSearch):
     """Cuts are tried all at once. The examples that this breaks then show which ones to undo."""
 
+    trials: Trials
+    """Of the prompt whose turn it is."""
+
     def _first_round(self) -> None:
         self._start_from_the_users_prompt()
         self._score_leader()
 
     def _later_rounds(self) -> Ending:
-        size = min(
-            self.spending.first_selection() + self.problem.must_pass, len(self.editor.examples)
-        )
-        if (
-            size > self.state.size
-        ):  # Under a larger cap, cuts that passed on few examples run again.
+        size = self.spending.first_selection() + self.problem.must_pass
+        size = min(size, len(self.problem.splits.selection))
+        if size > self.state.size:  # Under a larger cap, cuts that passed on few run again.
             self.state.size = size
-            self.trials.lead([])
-        outline, writer = self.editor.outline, EditWriter(self.method.writer, self.editor)
+            for trials in self.all_trials:
+                trials.lead([])
+        for trials in self.all_trials:
+            self.trials = trials
+            self._shorten(trials.editor)
+        return "rounds_done"
+
+    def _shorten(self, editor: Editor) -> None:
+        outline, writer = editor.outline, EditWriter(self.method.writer, editor)
         rounds: dict[str, Callable[[str, set[Place]], list[Edit]]] = {
             "Examples and repeats": lambda name, cut: examples_and_repeats(outline),
             "Wording": lambda name, cut: tighter(name, outline, writer, cut),
@@ -43,12 +52,11 @@ class Shortening(EditSearch):
         }
         for title, propose in rounds.items():
             self._save()
-            name = self._begin_round(title)
-            cut = {edit.place for edit in self.state.edits.revision if edit.kind == "remove"}
+            name = self._begin_round(Turn(title, editor.name).title)
+            cut = {edit.place for edit in self.trials.leader if edit.kind == "remove"}
             self._make_harmless(
                 name, [edit for edit in propose(name, cut) if edit.place not in cut]
             )
-        return "rounds_done"
 
     def _make_harmless(self, name: str, cuts: Sequence[Edit]) -> None:
         rng, pending, most = derive_rng(self.problem.task.seed, name), list(cuts), len(cuts)
@@ -107,9 +115,9 @@ class Shortening(EditSearch):
 
     def _revision(self, cuts: Sequence[Edit]) -> Revision:
         """A sentence that goes takes its tighter wording along."""
-        edits = {edit.place: edit for edit in (*self.state.edits.revision, *cuts)}
-        edits |= {edit.place: edit for edit in emptied_headings(self.editor.outline, edits)}
+        edits = {edit.place: edit for edit in (*self.trials.leader, *cuts)}
+        edits |= {edit.place: edit for edit in emptied_headings(self.trials.editor.outline, edits)}
         return tuple(edits[place] for place in sorted(edits))
 
     def _prompt(self, cuts: Sequence[Edit]) -> Prompt:
-        return self.editor.prompt(self._revision(cuts))
+        return self.trials.prompt(self._revision(cuts))

@@ -77,8 +77,10 @@ class Spending:
         self.newcomer = replace(
             problem.blank, instruction="An instruction of about the usual length."
         )
+        if problem.baseline.named:
+            self.newcomer = problem.baseline
         self._state = state
-        self._row_shares = (_EDITED_ROW,) * 2 if problem.editor else (_FIRST_ROW, _LARGEST_ROW)
+        self._row_shares = (_EDITED_ROW,) * 2 if problem.editors else (_FIRST_ROW, _LARGEST_ROW)
         self.kept_back = NOTHING
         """For the search's last steps."""
         self.static: Prompt | None = None
@@ -117,7 +119,7 @@ class Spending:
     def first_selection(self) -> int:
         fit = self._at_start.holds(self.cost(self.leader)) * self._row_shares[0]
         problem = self._problem
-        usual = problem.usual_selection * (2 if problem.editor and self._takes_more_data else 1)
+        usual = problem.usual_selection * (2 if problem.editors and self._takes_more_data else 1)
         return int(min(max(fit, FEWEST_SELECTION), usual, len(problem.splits.selection)))
 
     def larger_selection(self, size: int, carried: Sequence[Prompt]) -> int:

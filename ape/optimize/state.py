@@ -67,7 +67,11 @@ class SearchState:
     leader: Prompt | None = None
     plain_leader: Prompt | None = None
     """The best without demos. Beside demos even a nonsense instruction can score well."""
-    edits: EditLog = field(default_factory=EditLog)
+    edits: dict[str, EditLog] = field(default_factory=dict)
+    """By the prompt's name, which is empty unless it is a program's."""
+
+    def log(self, name: str) -> EditLog:
+        return self.edits.setdefault(name, EditLog())
 
     def rounds_of(self, proposer: str) -> int:
         return self.rounds.get(proposer, 0)

@@ -25,13 +25,19 @@ _FEWEST_IN_A_STEP, _FEWEST_TO_CHOOSE, _MOST_IN_SCOPE = 16, 48, 32
 
 
 class Trials:
+    """Of one prompt's edits. A program's other prompts stay as the leader has them."""
+
     def __init__(self, search: Search, editor: Editor) -> None:
-        self._search, self._editor, self._state = search, editor, search.state
+        self._search, self.editor, self._state = search, editor, search.state
+        self.log = search.state.log(editor.name)
         self._table, self._required = search.state.selection, range(search.problem.must_pass)
 
     @property
     def leader(self) -> Revision:
-        return self._state.edits.revision
+        return self.log.revision
+
+    def prompt(self, revision: Revision) -> Prompt:
+        return self.editor.candidate(revision, self._search.leader)
 
     def with_edits(self, edits: Iterable[Edit]) -> Revision:
         """The leader with these too. New demos take the place of its own."""
@@ -43,14 +49,14 @@ class Trials:
         """It has not been tried, and touches nothing that an earlier edit changed."""
         taken = (one.place for one in self.leader if one.alters_users_text)
         is_taken = edit.alters_users_text and edit.place in taken
-        return not is_taken and _key(edit) not in self._state.edits.tried
+        return not is_taken and _key(edit) not in self.log.tried
 
     def note_tried(self, edits: Iterable[Edit]) -> None:
-        self._state.edits.tried |= {_key(edit): edit.text * (edit.kind == "add") for edit in edits}
+        self.log.tried |= {_key(edit): edit.text * (edit.kind == "add") for edit in edits}
 
     def rejected_lines(self) -> list[str]:
         accepted = set(map(_key, self.leader))
-        texts = (text for key, text in self._state.edits.tried.items() if key not in accepted)
+        texts = (text for key, text in self.log.tried.items() if key not in accepted)
         return [text for text in texts if text and "\n" not in text]
 
     def screen(
@@ -113,9 +119,7 @@ class Trials:
         return effect
 
     def keeps_required(self, name: str, edits: Iterable[Edit]) -> bool:
-        return not self._required or self.stays_right(
-            name, self._editor.prompt(self.with_edits(edits))
-        )
+        return not self._required or self.stays_right(name, self.prompt(self.with_edits(edits)))
 
     def stays_right(self, name: str, prompt: Prompt) -> bool:
         leader, required = self._search.leader, self._required
@@ -130,7 +134,7 @@ class Trials:
         return not effect.broke
 
     def accept(self, edits: Revision, effect: Effect) -> None:
-        log, kept = self._state.edits, set(self.with_edits(edits))
+        log, kept = self.log, set(self.with_edits(edits))
         moved = derive_rng(len(log.accepted)).sample(effect.positions, len(effect.positions))
         changed = {*effect.fixed, *effect.broke}
         scope = tuple(at for at in moved if at in changed)[:_MOST_IN_SCOPE]
@@ -139,7 +143,7 @@ class Trials:
 
     def widen(self, more: Mapping[Edit, Sequence[int]]) -> None:
         """Add to the scopes of the newest edits. Each is credited with what changed in its own."""
-        log = self._state.edits
+        log = self.log
         for at, (edit, evidence) in enumerate(log.accepted):
             if edit in more:
                 scope = dict.fromkeys([*edit.scope, *more[edit]])
@@ -153,12 +157,12 @@ class Trials:
 
     def lead(self, accepted: list[tuple[Edit, Evidence]]) -> None:
         state, origin = self._state, self._state.origins[self._search.leader]
-        state.edits.accepted = accepted
-        state.leader = self._editor.prompt(self.leader)
+        self.log.accepted = accepted
+        state.leader = self.prompt(self.leader)
         state.origins.setdefault(state.leader, origin)
 
     def _prompts(self, rivals: Iterable[Revision]) -> list[Prompt]:
-        return [self._editor.prompt(self.with_edits(rival)) for rival in rivals]
+        return [self.prompt(self.with_edits(rival)) for rival in rivals]
 
     def _fair_examples(self, name: str, edits: Sequence[Edit]) -> list[int]:
         """In a random order. Required examples are a hand-picked lot, so they measure nothing."""
@@ -169,8 +173,8 @@ class Trials:
 
     def _next_strict_bar(self) -> float:
         """The risks of all tests, however many there are, add up to no more than the whole."""
-        self._state.edits.strict_tests += 1
-        count = self._state.edits.strict_tests
+        self.log.strict_tests += 1
+        count = sum(log.strict_tests for log in self._state.edits.values())
         return NormalDist().inv_cdf(1 - _FALSE_CHANGE / (count * (count + 1)))
 
 

@@ -11,10 +11,20 @@ from ape.core.replies import NO_USAGE, Failure, FinishReason, Usage
 Job = tuple[Prompt, Example]
 Advance = Callable[..., None]
 
-Fault = Literal["rejected", "refused", "endless_thinking", "cut_off", "no_answer"]
+Fault = Literal["rejected", "refused", "endless_thinking", "cut_off", "no_answer", "crashed"]
 """What a prompt brought on itself. It was rejected as too long or malformed; the model declined;
-it never stopped thinking; the reply met the user's token limit or APE's ceiling; or it hedged or
-held no answer."""
+it never stopped thinking; the reply met the user's token limit or APE's ceiling; it hedged or
+held no answer; or it made the user's program raise or hang."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One use of a named prompt by a user's program."""
+
+    name: str
+    inputs: tuple[tuple[str, str], ...] = ()
+    output: str | None = None
+    """None if the program took only the text, or if no reply came."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +45,9 @@ class Rollout:
     """The part of `usage` that went to a judge."""
     answer: str = ""
     """What was read from the output, and graded."""
+    steps: tuple[Step, ...] = ()
     trace: Any = field(default=None, compare=False)
-    """The program's own record of the steps. It is not stored."""
+    """An answer strategy's samples. They are not stored."""
 
 
 class Program(Protocol):

@@ -24,13 +24,13 @@ class DirectProgram(Program):
         return self.task.limits.generate([self._call(*job, full=full) for job in jobs], advance)
 
     def _call(self, prompt: Prompt, example: Example, *, full: bool) -> Call:
-        task, decoding = self.task, self.task.decoding(prompt)
+        task, decoding = self.task, self.task.decoding(prompt, example)
         sampled = bool(decoding.get("temperature"))
         # Any other reply may yet mark another answer as its last.
         rule = task.metric.stop_rule(example) if task.is_begun(prompt) else None
         request = GenerateRequest(
             prompt.for_example(example),
-            draft=prompt.continuation(example.output),
+            draft=prompt.continuation(example.output) if example.output else None,
             stop_rule=None if full else rule,
             seed=derive_seed(task.seed, example.input, example.output) if sampled else None,
             **decoding,

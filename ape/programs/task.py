@@ -8,10 +8,12 @@ from typing import Any
 from ape.backends.base import Backend
 from ape.core.examples import Example
 from ape.core.prompts import Layout, Prompt
+from ape.core.text import without_reasoning
 from ape.programs.token_limits import BEGUN_CEILING, CEILING, TokenLimits
 from ape.score.answers import extract_answer
 from ape.score.grading import Metric
 from ape.score.text_metrics import TextMetric
+from ape.score.tool_metric import ToolCallMetric
 
 ASK_FOR_ANSWER = "\n\nReply with the output only."
 """The ending of APE's own layout where the reply cannot be begun."""
@@ -37,15 +39,21 @@ class Task:
     seed: int = 0
     judge: Callable[[], Backend] | None = None
     """Opens the judging model; unset, the model judges itself."""
+    has_answers: bool = True
+
+    @property
+    def calls_tools(self) -> bool:
+        return isinstance(self.metric, ToolCallMetric)
 
     @cached_property
     def limits(self) -> TokenLimits:
         return TokenLimits(self.backend)
 
-    def decoding(self, prompt: Prompt) -> dict[str, Any]:
+    def decoding(self, prompt: Prompt, example: Example | None = None) -> dict[str, Any]:
         """Keywords for the prompt's first `GenerateRequest`, apart from the seed."""
         room = self.answer_tokens + (0 if prompt.begins_reply else _PREAMBLE_TOKENS)
-        return {"max_tokens": room, "stop": prompt.layout.stop, **self.call}
+        tools = {"tools": example.tools} if example and example.tools else {}
+        return {"max_tokens": room, "stop": prompt.layout.stop, **self.call, **tools}
 
     def is_begun(self, prompt: Prompt) -> bool:
         """Whether the reply is one begun line. Then its first answer counts."""
@@ -55,6 +63,10 @@ class Task:
         self, reply: str, prompt: Prompt, example: Example, *, is_extracted: bool = False
     ) -> str:
         """The answer that is graded. An extracted reply follows words such as "the answer is"."""
+        if self.calls_tools:
+            return reply.strip()
+        if not self.has_answers:  # Its form may be just what the metric checks.
+            return without_reasoning(reply).strip()
         if not isinstance(self.metric, TextMetric):
             return extract_answer(reply, self.multiline)
         return self.metric.read(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
 
+from ape.core.examples import Example
 from ape.core.keeping import MARKER
 from ape.core.templates import slots
 from ape.edits.edit import Edit, Revision
@@ -19,9 +20,11 @@ _MOST_NAMED, _SAMPLE = 30, 200
 _TOGETHER = "the format and the begun reply were tested together"
 
 
-def format_edits(editor: Editor, task: Task) -> list[Revision]:
+def format_edits(editor: Editor, task: Task, examples: Sequence[Example]) -> list[Revision]:
     """Each by itself, and both."""
-    text = _format_line(editor, task)
+    if task.calls_tools:
+        return []
+    text = _format_line(editor, task, examples)
     line = Edit("add", "the output format", editor.placer.place(text, FORMAT), text)
     begin = Edit("begin", "so that the model answers at once")
     both = tuple(replace(edit, reason=f"{edit.reason}; {_TOGETHER}") for edit in (line, begin))
@@ -29,21 +32,24 @@ def format_edits(editor: Editor, task: Task) -> list[Revision]:
     return [*filter(is_possible.get, is_possible), *[both] * all(is_possible.values())]
 
 
-def _format_line(editor: Editor, task: Task) -> str:
-    examples, own = editor.examples, editor.own.instruction.casefold()
+def _format_line(editor: Editor, task: Task, examples: Sequence[Example]) -> str:
+    own = editor.own.instruction.casefold()
     if task.labels:
-        if len(task.labels) > _MOST_NAMED and all(label.casefold() in own for label in task.labels):
+        is_listed = all(label.casefold() in own for label in task.labels)
+        # A step's labels are known only from its runs, and may be incomplete or come in a variable.
+        if editor.name or (len(task.labels) > _MOST_NAMED and is_listed):
             return "Reply with one label, spelt exactly as it is listed, and nothing else."
         return f"Reply with exactly one of these, and nothing else: {', '.join(task.labels)}."
     if fields := json_fields(examples, range(min(len(examples), _SAMPLE))):
         keys = f" Its keys: {', '.join(fields)}." * (len(fields) <= _MOST_NAMED)
         return f"Reply with one JSON object, and nothing else.{keys}"
-    what = "number" if task.metric.name == "number" else "answer"
+    what = "number" if task.metric.name == "number" and not editor.name else "answer"
     return f"Reply with the {what} only, with no explanation."
 
 
 def demo_edits(
     editor: Editor,
+    examples: Sequence[Example],
     usable: Sequence[int],
     mistakes: Sequence[int],
     most: int,
@@ -51,7 +57,7 @@ def demo_edits(
     rng: random.Random,
 ) -> Iterator[Edit]:
     """Sets that cover the labels, the mistakes or both, as text and as chat turns."""
-    examples, own = editor.examples, editor.own
+    own = editor.own
 
     def draw(positions: Sequence[int], size: int) -> list[int]:
         places = {id(examples[at]): at for at in positions}
@@ -82,7 +88,7 @@ def _can_take_turns(editor: Editor) -> bool:
     """Only where the last message is the input alone, so that no turn repeats the prompt."""
     own = editor.own
     *earlier, last = own.turns or [None]
-    if not last or not earlier or last.role != "user" or not own.layout.chat:
+    if editor.name or not last or not earlier or last.role != "user" or not own.layout.chat:
         return False
     has_variables = any(slots(turn.content) for turn in earlier if turn) or slots(own.layout.system)
     return not has_variables and len(last.content) <= len(own.instruction) / 2 + 20

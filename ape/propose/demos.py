@@ -42,10 +42,15 @@ class DemoProposer(Proposer):
     def __init__(self, task: Task, splits: Splits, options: DemoOptions) -> None:
         self._task, self._splits, self._pool = task, splits, splits.pool
         fit = _ROOM_FOR_SHORT / fmean(len(e.input) + len(e.output) + 20 for e in splits.pool)
-        usual = max(_USUAL_MOST, min(len(task.labels), _MOST_SHORT, int(fit)))
-        has_slot = "demos" in slots(task.layout.template)
-        self.most = min(usual if options.max is None else options.max, len(self._pool)) * has_slot
+        self._fit, self._max = int(fit), options.max
+        self.most = self.most_for(task.labels)
         self.wanted, self.nearest = options.candidates if self.most else 0, options.nearest
+
+    def most_for(self, labels: Sequence[str]) -> int:
+        """A demo is text, and would teach a model to write about a tool instead of calling it."""
+        usual = max(_USUAL_MOST, min(len(labels), _MOST_SHORT, self._fit))
+        is_possible = "demos" in slots(self._task.layout.template) and not self._task.calls_tools
+        return min(usual if self._max is None else self._max, len(self._pool)) * is_possible
 
     def propose(self, round: Round) -> list[Proposal]:
         parent, most = round.parents[0], self.most
@@ -60,7 +65,7 @@ class DemoProposer(Proposer):
     def retrieving(self, prompt: Prompt) -> Prompt:
         """The prompt with all the training data to retrieve from."""
         seen = dict.fromkeys([*self._splits.selection, *self._pool])
-        demos = tuple(replace(example, choices=()) for example in seen)
+        demos = tuple(replace(example, choices=(), others=()) for example in seen)
         layout = replace(prompt.layout, demo_form="inline", nearest=self.nearest)
         return replace(prompt, demos=demos, layout=layout)
 

@@ -108,9 +108,15 @@ class EditWriter:
 
         return self._writer.collect(name, briefs, read)
 
-    def describe(self, name: str, subjects: Mapping[str, Sequence[int]], title: str) -> Edit | None:
+    def describe(
+        self,
+        name: str,
+        examples: Sequence[Example],
+        subjects: Mapping[str, Sequence[int]],
+        title: str,
+    ) -> Edit | None:
         """A paragraph that says what each label or field stands for, from these examples."""
-        examples, briefs = self._editor.examples, []
+        briefs = []
         for subject, positions in subjects.items():
             shown = [examples[at] for at in positions[:_DESCRIBED_FROM]]
             pairs = (f"Input: {_short(e.input)}\nOutput: {_short(e.output)}" for e in shown)

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ape.core.examples import Example
 from ape.core.prompts import Prompt
 from ape.core.retrieval import Index
 from ape.core.text import clip
@@ -68,7 +67,10 @@ def group_mistakes(
     groups = []
     for kind, members in kinds.items():
         del members[_MOST_COMPARED:]
-        for cluster in _clusters(members, table.examples, rng):
+        # A judge words each reason anew, so like reasons are found as like inputs are.
+        by_reason = not task.has_answers and kind == OTHER
+        texts = [by_reason * row[at].feedback or table.examples[at].input for at in members]
+        for cluster in _clusters(members, texts, rng):
             if kind in labels:
                 given = Counter(label_given(row[at], task) for at in cluster).most_common(1)[0][0]
                 groups.append(
@@ -86,10 +88,9 @@ def label_given(rollout: Rollout, task: Task) -> str:
 
 
 def _clusters(
-    positions: Sequence[int], examples: Sequence[Example], rng: random.Random
+    positions: Sequence[int], texts: Sequence[str], rng: random.Random
 ) -> Iterator[list[int]]:
     """One kind of mistake can have several causes, and inputs with one cause tend to be alike."""
-    texts = [examples[at].input for at in positions]
     index, left = Index(texts), list(range(len(texts)))
     likeness = [index.likeness(text) for text in texts] if len(texts) >= _FEWEST else []
 

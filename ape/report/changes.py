@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ape.core.prompts import Prompt
 from ape.core.text import printable
@@ -16,7 +16,9 @@ def describe_change(change: Change) -> str:
         return f"The reply is begun, {change.reason}."
     if change.kind == "demos" and not change.after:
         return f"Added to the call: {change.reason}."
-    section = f" under “{change.section}”" * bool(change.section)
+    section = f" in {change.prompt}" * bool(change.prompt) + f" under “{change.section}”" * bool(
+        change.section
+    )
     approval = " Needs your approval." * change.needs_approval
     return f"{_VERBS[change.kind]}{section}: {change.reason}.{approval}"
 
@@ -58,14 +60,22 @@ def difference(prompt: Prompt, own: Prompt) -> str:
     return "\n".join(rows) or "(your prompt)"
 
 
-def patch(source: Source, remark: str) -> str:
+def untouched(findings: Findings) -> str:
+    """Those of a program's prompts that come back as they were."""
+    changed = {change.prompt for change in findings.changes}
+    names = [name for name in findings.sources if name and name not in changed]
+    return f"Unchanged: {', '.join(names)}." * bool(names and changed)
+
+
+def patch(sources: Iterable[Source], remark: str) -> str:
     """For `git apply` or `patch -p1`. Both skip the remark."""
+    rows = (row for source in sources for row in _diff(source))
+    return f"# {' '.join(remark.split())}\n" * bool(remark) + "".join(rows)
+
+
+def _diff(source: Source) -> Iterator[str]:
     old, new = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (source.before, source.after))
     name = " ".join(printable(source.name).splitlines())
     end = "\t" * (" " in name)
-
-    def rows() -> Iterator[str]:
-        for row in difflib.unified_diff(old, new, f"a/{name}{end}", f"b/{name}{end}"):
-            yield row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n"
-
-    return f"# {' '.join(remark.split())}\n" * bool(remark) + "".join(rows())
+    for row in difflib.unified_diff(old, new, f"a/{name}{end}", f"b/{name}{end}"):
+        yield row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n"

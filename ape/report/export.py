@@ -26,16 +26,27 @@ FILE_NAMES = {
     "edited": "edited/",
     "patch": "prompt.patch",
     "python": "retrieve.py",
+    "calls": "calls.json",
 }
+_OF_A_PROGRAM = ("calls", "patch", "candidates", "examples")
 
 
 def export(run: RunSource, format: str = "text") -> str:
     """The winning prompt as `text`, `messages`, `request` or `promptfoo`, or a table as CSV.
 
     Your own prompt also comes `edited` and as a `patch`, and one that retrieves as `python`.
+    A program's prompts come as a `patch`, with their settings as `calls`.
     """
     result = as_result(run)
+    if result.best.named and format == "text":
+        return result.best.instruction
+    if format in FILE_NAMES and format not in _formats(result):
+        raise InputError(
+            f"This winner has no {format} export. Choose from: {', '.join(_formats(result))}."
+        )
     match format:
+        case "calls":
+            return json.dumps(result.call, indent=2, ensure_ascii=False)
         case "text":
             return as_text(open_winner(result).write())
         case "messages":
@@ -49,32 +60,33 @@ def export(run: RunSource, format: str = "text") -> str:
             return promptfoo_config(result)
         case "edited" if result.source:
             return result.source.after
-        case "patch" if result.source:
-            return patch(result.source, beyond_the_text(result))
-        case "python" if result.best.layout.nearest:
+        case "patch":
+            return patch(result.sources.values(), beyond_the_text(result))
+        case "python":
             return retrieving_module(result)
-        case "edited" | "patch" | "python":
-            lacks = "retrieves no demos" if format == "python" else "is no edit of your own prompt"
-            raise InputError(f"This winner {lacks}, so it has no {format} export. Try text.")
         case "candidates" | "examples":
             records = result.records(format)
             return to_csv(list(records[0]) if records else [], [list(r.values()) for r in records])
     raise InputError(f'Unknown format "{format}". {suggest(format, FILE_NAMES)}')
 
 
+def _formats(result: SearchResult) -> list[str]:
+    if result.best.named:
+        return list(_OF_A_PROGRAM)
+    own = {"edited": result.source, "patch": result.source, "python": result.best.layout.nearest}
+    return [format for format in FILE_NAMES if format != "calls" and own.get(format, True)]
+
+
 def write_exports(run: RunSource, out: str | os.PathLike[str] | None = None) -> list[Path]:
     """Write every format into the folder `out`; by default into the run's `export`."""
     result = as_result(run)
-    names, source = dict(FILE_NAMES), result.source
-    if source:
-        names["edited"] += PurePath(source.name).name
-    else:
-        del names["edited"], names["patch"]
-    if not result.static:
-        del names["python"]
-    texts = {name: export(result, format) for format, name in names.items()}
-    if source and source.before == source.after:
-        del texts[names["patch"]]  # git refuses a patch that changes nothing.
+    formats = [format for format in _formats(result) if format != "edited"]
+    texts = {FILE_NAMES[format]: export(result, format) for format in formats}
+    for name, source in result.sources.items():
+        path = PurePath(source.name)
+        texts[FILE_NAMES["edited"] + (name + path.suffix if name else path.name)] = source.after
+    if all(source.before == source.after for source in result.sources.values()):
+        texts.pop(FILE_NAMES["patch"], None)  # git refuses a patch that changes nothing.
     if result.static:
         texts["static-request.json"] = export(replace(result, best=result.static), "request")
     for name in texts:
@@ -85,6 +97,12 @@ def write_exports(run: RunSource, out: str | os.PathLike[str] | None = None) -> 
 
 def describe_winner(result: SearchResult) -> dict[str, Any]:
     """All that is needed to call the winning prompt as it was evaluated."""
+    if result.best.named:
+        return {
+            "prompts": result.best.prompts,
+            "verdict": result.test.verdict,
+            "calls": result.call,
+        }
     winner = open_winner(result)
     turns = winner.write()
     return {

@@ -11,8 +11,9 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ape.core.errors import InputError
+from ape.core.requests import as_text
 from ape.core.text import clip
-from ape.report.changes import describe_change, describe_evidence
+from ape.report.changes import describe_change, describe_evidence, untouched
 from ape.report.confusion import confusion_matrix
 from ape.report.diff import diff_words
 from ape.report.placeholders import call_settings, open_winner
@@ -61,6 +62,7 @@ def render_report(findings: Findings) -> str:
     environment.filters["summary"] = partial(summary, findings)
     environment.filters["described"] = describe_change
     environment.filters["evidence"] = describe_evidence
+    environment.filters["as_text"] = as_text
     environment.globals["diff_words"] = diff_words
     environment.tests["same_prompt"] = is_same_prompt
     script = files("ape.report").joinpath("page/report.js").read_text(encoding="utf-8")
@@ -68,7 +70,8 @@ def render_report(findings: Findings) -> str:
         vars(findings),
         serving_cost=describe_serving_cost(findings.test),
         remarks=verdict_remarks(findings),
-        winner=open_winner(findings),
+        winner=None if findings.best.named else open_winner(findings),
+        untouched=untouched(findings),
         race_chart=race_chart(findings),
         spend_chart=spend_chart(findings),
         call=call_settings(findings),

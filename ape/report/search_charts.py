@@ -21,7 +21,7 @@ def is_same_prompt(one: Prompt, other: Prompt) -> bool:
 
 def summary(findings: Findings, candidate: Prompt) -> str:
     """Edited prompts are mostly the same, so each is known by its edits."""
-    return difference(candidate, findings.baseline) if findings.source else candidate.instruction
+    return difference(candidate, findings.baseline) if findings.sources else candidate.instruction
 
 
 def race_chart(findings: Findings) -> str:

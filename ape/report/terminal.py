@@ -11,7 +11,7 @@ from rich.text import Text
 from ape.core.replies import Usage
 from ape.core.requests import as_text
 from ape.core.text import clip, printable
-from ape.report.changes import describe_change, describe_evidence
+from ape.report.changes import describe_change, describe_evidence, untouched
 from ape.report.placeholders import open_winner
 from ape.report.tables import figure_table
 from ape.report.wording import label_rows, verdict_remarks
@@ -49,23 +49,23 @@ def describe_serving_cost(test: HeldOutTest) -> str:
             f"; {format_dollars(before.cost_usd)} before and {format_dollars(after.cost_usd)} after"
         )
     return (
-        f"Per 1,000 calls: {before.tokens:,} tokens before and {after.tokens:,} after "
+        f"Per 1,000 inputs: {before.tokens:,} tokens before and {after.tokens:,} after "
         f"({after.tokens / before.tokens - 1:+.0%}){dollars}."
     )
 
 
 def print_findings(findings: Findings, folder: Path | None) -> None:
     console = Console(highlight=False)
-    if not findings.source:
+    if not findings.sources:
         console.print(_leaders(findings))
-    whole = as_text(open_winner(findings).write())
+    whole = "" if findings.best.named else as_text(open_winner(findings).write())
     test = findings.test
     cached = f"; {findings.cached_calls:,} more from the cache" if findings.cached_calls else ""
     lines = [
-        *(_changes(findings) if findings.source else ()),
+        *(_changes(findings) if findings.sources else ()),
         *(
             [plain("Best prompt", "bold"), plain(f"{whole}\n")]
-            * (not findings.source or len(whole) <= _LONGEST_SHOWN)
+            * (not findings.sources or 0 < len(whole) <= _LONGEST_SHOWN)
         ),
         plain(f"Verdict: {test.verdict.replace('_', ' ')}", f"bold {_COLOURS[test.verdict]}"),
         plain(f"{_figures(test)}{test.advice}"),
@@ -95,9 +95,8 @@ def _leaders(findings: Findings) -> Table:
 
 
 def _changes(findings: Findings) -> Iterator[Text]:
-    yield plain(
-        "Changes to your prompt" if findings.changes else "Your prompt's text stays.", "bold"
-    )
+    subject = "prompt" + "s" * (len(findings.sources) > 1)
+    yield plain(f"{'Changes' if findings.changes else 'No change'} to your {subject}", "bold")
     for change in findings.changes:
         for sign, text, colour in (("-", change.before, "red"), ("+", change.after, "green")):
             rows = list(filter(str.strip, text.splitlines()))
@@ -108,7 +107,7 @@ def _changes(findings: Findings) -> Iterator[Text]:
         for verb, inputs in (("fixed", change.fixed), ("broke", change.broke)):
             for text in inputs[:_EXAMPLES]:
                 yield plain(f"    {verb}: {clip(' '.join(text.split()), 84)}", "dim")
-    yield plain("")
+    yield plain(f"{untouched(findings)}\n" if untouched(findings) else "")
 
 
 def print_estimate(rows: Mapping[str, Usage], notes: Sequence[str]) -> None:

@@ -12,6 +12,7 @@ _FAULTS: dict[Fault, str] = {
     "endless_thinking": "never done thinking (model_options.reasoning_tokens)",
     "no_answer": "with no clear answer",
     "cut_off": "cut off at the token limit (call.max_tokens)",
+    "crashed": "on which the program raised or hung",
 }
 _ENDINGS: dict[Ending, str] = {
     "budget_spent": "The search ended because its budget was spent. A larger cap takes it further.",
@@ -41,12 +42,26 @@ def verdict_remarks(findings: Findings) -> Iterator[str]:
             f"Of the mean score's gain, {test.form_gain:+.3f} is from form (replies that hold a "
             f"clear answer) and {test.content_gain:+.3f} from content."
         )
+    lengths = test.baseline_reply_length, test.reply_length
+    is_open = findings.metric == "judge" or not any(o.example.output for o in findings.outcomes)
+    if is_open and lengths[0] and lengths[1] is not None:
+        yield (
+            f"Replies went from {lengths[0]:,.0f} to {lengths[1]:,.0f} characters on average "
+            f"({lengths[1] / lengths[0] - 1:+.0%})."
+        )
+    if findings.metric == "judge" and findings.changes:
+        yield (
+            f"The verdict is that of a second judge, {findings.verdict_judge}."
+            if findings.verdict_judge
+            else "The judge that guided the search also gave the verdict. Set verdict_judge for "
+            "a second opinion."
+        )
     if test.references:
         scores = (f"{_REFERENCES[name]} {score:.3f}" for name, score in test.references.items())
         yield f"For comparison: {', '.join(scores)}."
     for side, faults in (("winner", test.faults), ("baseline", test.baseline_faults)):
         if faults:
-            yield f"Of the {side}'s {test.n:,} held-out calls: {describe_faults(faults)}."
+            yield f"Of the {side}'s {test.n:,} held-out examples: {describe_faults(faults)}."
     if test.look > 1:
         yield f"This is look {test.look} at these examples, so the interval is wider."
     if findings.status == "budget_exhausted":

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ape.core.examples import Example
 from ape.core.replies import Usage
-from ape.programs.base import Fault
+from ape.programs.base import Fault, Step
 from ape.programs.strategies.curves import Curve
 from ape.score.health import Health
 
@@ -56,6 +56,8 @@ class Row:
     """The chain of thought before it, or empty."""
     ballots: tuple[tuple[str, ...] | None, ...] = field(repr=False)
     """Every sample's normalised answer, in the order drawn."""
+    steps: tuple[tuple[Step, ...] | None, ...] = field(default=(), repr=False)
+    """A program's traces; empty for a single prompt."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from ape.backends.ledger import BudgetOptions
 from ape.core.examples import Example
 from ape.core.prompts import Prompt
 from ape.core.replies import FinishReason, Usage
-from ape.programs.base import Fault
+from ape.programs.base import Fault, Step
 from ape.score.objectives import LabelFigures
 
 FORMAT_VERSION = 2
@@ -29,7 +29,7 @@ class Candidate(Prompt):
     """The mean log-probability of the right answer, where the backend gives it."""
 
     def as_prompt(self) -> Prompt:
-        return Prompt(self.instruction, self.demos, self.layout, self.turns)
+        return Prompt(self.instruction, self.demos, self.layout, self.turns, self.named)
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,9 @@ class Outcome:
     finish_reason: FinishReason
     baseline_output: str
     baseline_score: float
+    steps: tuple[Step, ...] = ()
+    baseline_steps: tuple[Step, ...] = ()
+    """A program's traces."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ class Change:
     """The inputs among those."""
     needs_approval: bool = False
     """It was dropped or reworded for length, and may hold a rule that no example tests."""
+    prompt: str = ""
+    """Which of a program's prompts it is in."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +123,9 @@ class HeldOutTest:
     references: dict[str, float] = field(default_factory=dict)
     """With no prompt of the user's: the scores of `commonest_answer` and `random_demos`.
     Beside a winner that retrieves its demos: that of `best_static`."""
+    reply_length: float | None = None
+    baseline_reply_length: float | None = None
+    """The mean, in characters."""
     per_thousand: Usage | None = None
     baseline_per_thousand: Usage | None = None
     """What each side spends on a thousand inputs like these."""
@@ -136,8 +144,8 @@ class Findings:
     """The user's prompt, or no instruction."""
     changes: tuple[Change, ...] = ()
     """The winner's edits, with those to the user's own lines first."""
-    source: Source | None = None
-    """Set if the search edited a prompt."""
+    sources: dict[str, Source] = field(default_factory=dict)
+    """Each prompt that the search edited, by its name. That is empty unless it is a program's."""
     static: Candidate | None = None
     """If the winner retrieves its demos: the best prompt that does not."""
     test: HeldOutTest
@@ -151,11 +159,14 @@ class Findings:
     model: str
     proposer: str
     metric: str
+    verdict_judge: str = ""
+    """The model that graded the held-out test, if it is not the search's judge."""
     scorer: str
     strategy: str = "direct"
     """How each question was answered. An export holds the prompt, not the strategy."""
     call: dict[str, Any]
-    """Every field of the winner's requests but the model, the messages and the seed."""
+    """Every field of the winner's requests but the model, the messages and the seed. For a
+    program: those of each prompt by its name, with its model."""
     form: Literal["messages", "messages_without_system", "text"] = "messages"
     """How the prompt was sent. A server with no system role got that text before the input."""
     multiline: bool = True
@@ -168,3 +179,8 @@ class Findings:
     leg: int = 1
     """1, and one more each time that a larger budget took the search further."""
     version: int = FORMAT_VERSION
+
+    @property
+    def source(self) -> Source | None:
+        """Set if the search edited a single prompt."""
+        return self.sources.get("")

@@ -41,13 +41,13 @@ class FunctionMetric(Metric):
     def grade(self, answered: Sequence[tuple[str, Example]]) -> list[Grade | Failure]:
         return [
             max(
-                (self._call(answer, gold, example) for gold in example.answers),
+                (self._call(answer, gold or None, example) for gold in example.answers),
                 key=lambda g: g.score,
             )
             for answer, example in answered
         ]
 
-    def _call(self, answer: str, expected: str, example: Example) -> Grade:
+    def _call(self, answer: str, expected: str | None, example: Example) -> Grade:
         extra = {"example": example} if self._takes_example else {}
         try:
             result = self._function(answer, expected, **extra)

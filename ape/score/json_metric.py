@@ -36,14 +36,14 @@ class JsonMetric(Metric):
         return "strict_json" if self._is_exact else "json"
 
     def grade(self, answered: Sequence[tuple[str, Example]]) -> list[Grade | Failure]:
-        return [_grade(answer, example, self._is_exact) for answer, example in answered]
+        return [grade_json(answer, example, self._is_exact) for answer, example in answered]
 
     def canonical(self, answer: str, example: Example) -> str:
         fields = _find_fields(answer, self._is_exact)
         return answer.strip() if fields is None else repr(sorted(fields.items()))
 
 
-def _grade(answer: str, example: Example, is_exact: bool) -> Grade:
+def grade_json(answer: str, example: Example, is_exact: bool) -> Grade:
     given = _find_fields(example.input, False) if example.input.rstrip().endswith("]") else None
     # An answer that has just the input's own values can differ from it only in their order.
     is_ordered = is_exact or (given is not None and given == _find_fields(example.output, False))

@@ -10,6 +10,7 @@ from ape.score.grading import Metric
 from ape.score.json_metric import JsonMetric
 from ape.score.judge import JudgeMetric
 from ape.score.text_metrics import TEXT_METRICS
+from ape.score.tool_metric import ToolCallMetric
 
 
 def load_metric(
@@ -37,6 +38,7 @@ def load_metric(
         **TEXT_METRICS,
         "json": JsonMetric(),
         "strict_json": JsonMetric(is_exact=True),
+        "tool_call": ToolCallMetric(),
     }
     if spec not in named:
         raise InputError(

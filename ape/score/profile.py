@@ -11,6 +11,7 @@ from typing import Literal
 import regex
 
 from ape.core.examples import Example
+from ape.core.tools import read_calls
 from ape.score.answers import marked_answers
 from ape.score.choices import are_letters
 from ape.score.grading import Grade
@@ -18,7 +19,7 @@ from ape.score.metrics import load_metric
 from ape.score.numbers import number_alone
 from ape.score.tokens import UNSPACED, letters
 
-Kind = Literal["label", "labels", "number", "json", "short", "text"]
+Kind = Literal["label", "labels", "number", "json", "short", "text", "none"]
 
 _METRICS: dict[Kind, tuple[str, str]] = {
     "label": ("choice", "the answers are labels that recur"),
@@ -38,6 +39,8 @@ _TOO_HIGH = {"a copy of the input": 0.5, "one constant answer": 0.7}
 _CODE = re.compile(r"0\d+")
 """007 is a code, which 7 does not match."""
 _LETTERS = re.compile(r" ?[A-Za-z]{1,3}")
+FREE_TOKENS = 512
+"""The first token limit of a reply whose length no answer tells. It grows if it cuts one."""
 _FEW_LABELS = 12
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _UNITS = regex.compile(r"\p{Sc}"), regex.compile(r"(\p{L}+?)s?$")
@@ -63,7 +66,12 @@ class AnswerProfile:
     """Why that metric."""
 
 
-def profile_answers(examples: Sequence[Example]) -> AnswerProfile:
+def profile_answers(examples: Sequence[Example], *, has_tools: bool = False) -> AnswerProfile:
+    if not any(example.output for example in examples):
+        return AnswerProfile("none", "judge", FREE_TOKENS, True, (), "there are no right answers")
+    has_tools |= any(example.tools for example in examples)
+    if has_tools and any(read_calls(example.output) for example in examples):
+        return AnswerProfile("json", "tool_call", FREE_TOKENS, True, (), "answers call tools")
     # A duplicated row is no evidence that answers recur.
     pairs = dict.fromkeys((e.input, answer) for e in examples for answer in e.answers)
     counts = Counter(answer for _, answer in pairs)

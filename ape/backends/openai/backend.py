@@ -271,10 +271,13 @@ class OpenAIBackend(Backend):
         if feature not in PROBES:
             plain_text = self._options.api == "completions"
             return plain_text or (feature == "prefill" and self._options.prefill)
+        is_of_a_chat = PROBES[feature].payload.is_chat
+        if is_of_a_chat and self._options.api != "chat":
+            return False
         if self._endpoint.is_openai:
-            return False  # Its /completions route is gone.
+            return is_of_a_chat  # Its /completions route is gone.
         if self._services.dry:
-            return feature == "score"  # Only a call could rule it out.
+            return feature != "native_infill"  # Only a call could rule it out.
         if feature not in self._features:
             store, key = self._services.store, cache_key(self.identity(), feature)
             known = store.get(key, TypeAdapter(bool)) if store else None

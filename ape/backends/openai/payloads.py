@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ape.backends.base import structure_fields
 from ape.backends.ledger import most_prompt_tokens
 from ape.core.requests import (
     GenerateRequest,
@@ -13,6 +14,8 @@ from ape.core.requests import (
     as_messages,
     as_text,
 )
+
+_TOOL_PREAMBLE_TOKENS = 600
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,10 @@ def text_payload(
     )
     if chat and begun_reply(request.prompt):
         body |= {"continue_final_message": True, "add_generation_prompt": False}
-    return Payload({**body, **fields}, most_prompt_tokens(request.prompt), limit)
+    # Definitions are billed as input, with the server's own words about them.
+    defined = len((request.tools + request.json_schema).encode(errors="replace"))
+    most = most_prompt_tokens(request.prompt) + (defined and defined + _TOOL_PREAMBLE_TOKENS)
+    return Payload({**body, **fields, **structure_fields(request)}, most, limit)
 
 
 def echo_payload(text: str) -> Payload:

@@ -1,19 +1,24 @@
 """One cheap request for each feature that a server may only pretend to have."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from ape.backends.base import Feature
 from ape.backends.openai.payloads import Payload, echo_payload, text_payload
-from ape.backends.openai.reading import read_likelihood
+from ape.backends.openai.reading import read_generation, read_likelihood, shows_reasoning
 from ape.backends.openai.wire import Completion
 from ape.core.replies import NO_USAGE, Likelihood
-from ape.core.requests import InfillRequest
+from ape.core.requests import GenerateRequest, InfillRequest
 
 _REPEATED = " red house, green tree, blue water,"
 _CONTEXT = "List:" + _REPEATED * 2
 _LEAST_MEAN_LOGPROB = -8.0
 _GAP = InfillRequest("List:", " red green blue" * 33 + " red")
+_LONG_DESCRIPTION = " red green blue" * 100
+_OBJECT = {"type": "object", "properties": {"reply": {"type": "string"}}, "required": ["reply"]}
+_TOOL = {"name": "list", "description": _LONG_DESCRIPTION, "parameters": _OBJECT}
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,30 @@ def _read_the_suffix(completion: Completion) -> bool:
     return (completion.counts.prompt_tokens or 0) >= len(_GAP.suffix.split()) and not continued
 
 
+def _kept_to_the_schema(completion: Completion) -> bool:
+    """A model that is still reasoning shows nothing either way."""
+    text = read_generation(completion, NO_USAGE, (), "").text.strip()
+    return text.startswith("{") or (not text and shows_reasoning(completion))
+
+
+def _read_the_tools(completion: Completion) -> bool:
+    read = completion.counts.prompt_tokens
+    return read is None or read >= len(_LONG_DESCRIPTION.split())
+
+
+def _greeting(limit: int, **structure: Any) -> Payload:
+    documents: dict[str, Any] = {name: json.dumps(value) for name, value in structure.items()}
+    fields = {"max_tokens": limit, "temperature": 0}
+    return text_payload(GenerateRequest("Hi", **documents), fields, chat=True)
+
+
 PROBES: dict[Feature, Probe] = {
     "score": Probe(echo_payload(_CONTEXT + _REPEATED), _scored_the_repeat),
     "native_infill": Probe(
         text_payload(_GAP, {"max_tokens": 1, "temperature": 0}, chat=False), _read_the_suffix
     ),
+    "json_schema": Probe(
+        _greeting(8, json_schema={"name": "reply", "schema": _OBJECT}), _kept_to_the_schema
+    ),
+    "tools": Probe(_greeting(1, tools=[{"type": "function", "function": _TOOL}]), _read_the_tools),
 }

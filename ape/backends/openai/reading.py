@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ape.backends.openai.wire import ChatMessage, Completion, TokenDetails
 from ape.core.replies import Failure, Generation, Likelihood, Usage, cut_at_stop
+from ape.core.tools import read_calls, write_calls
 
 
 def shows_reasoning(completion: Completion) -> bool:
@@ -24,6 +25,9 @@ def read_generation(
     choice = completion.choices[0]
     if (choice.message and choice.message.refusal) or choice.finish_reason == "content_filter":
         return Generation("", "refusal", usage)
+    if calls := read_calls(choice.message and choice.message.tool_calls):
+        is_cut = choice.finish_reason == "length"
+        return Generation(write_calls(calls), "length" if is_cut else "end", usage)
     text = _text(completion).removeprefix(begun)  # llama.cpp repeats a begun reply.
     if text.lstrip().startswith("<think>"):
         text = text.partition("</think>")[2]

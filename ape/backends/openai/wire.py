@@ -1,9 +1,12 @@
 """The parts of a server's reply that APE reads, on either route."""
 
+from typing import Any
+
 from pydantic import BaseModel, Field, NonNegativeInt
 
 
 class ChatMessage(BaseModel):
+    tool_calls: list[dict[str, Any]] | None = None
     content: str | None = None
     refusal: str | None = None
     reasoning: str | None = None

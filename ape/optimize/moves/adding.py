@@ -29,7 +29,7 @@ class AddRules(Move):
         fit = spare / ((each + 2) * MOST_HELD_BACK + GUARDS) * 0.6
         groups = self._promising_groups(name)[: int(max(min(wanted / each, fit), 1))]
         shown = [g.positions[: max(min(options.mistakes, len(g.kin) // 3), 1)] for g in groups]
-        self._state.edits.shown += (at for positions in shown for at in positions)
+        self._trials.log.shown += (at for positions in shown for at in positions)
         asked = {n: (group, self._mistakes(shown[n], group)) for n, group in enumerate(groups)}
         written = self._writer.for_groups(
             name,
@@ -53,7 +53,7 @@ class AddRules(Move):
 
     def _promising_groups(self, name: str) -> list[Group]:
         """Common kinds first, but each in turn, and inputs that were shown before last."""
-        shown, turns = Counter(self._state.edits.shown), Counter[str]()
+        shown, turns = Counter(self._trials.log.shown), Counter[str]()
 
         def promise(group: Group) -> tuple[bool, float]:
             turns[group.name] += 1
@@ -148,7 +148,7 @@ class AddRules(Move):
         index = Index([" ".join(examples[at].input[:400] for at in edit.shown) for edit in edits])
         broken = defaultdict(list)
         for at in effect.broke:
-            given = label_given(row[at], self._task) if self._task.labels else ""
+            given = label_given(row[at], self._task) if self._task.labels and at in row else ""
             near = (edits[n] for n in index.nearest(examples[at].input, len(edits)))
             broken[next((edit for edit in near if edit.label == given), None)].append(at)
         self._trials.widen({edit: broken[edit][:GUARDS] for edit in edits})

@@ -3,25 +3,45 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
 from ape.edits.edit import Edit
-from ape.edits.editor import Editor
+from ape.optimize.blame import View, view_of
 from ape.optimize.loop import Search
 from ape.optimize.trials import Trials
+from ape.programs.task import Task
 from ape.propose.edits import EditWriter
 from ape.propose.grouping import Group, group_mistakes
 from ape.propose.reflection import Mistake, whole_mistakes
-from ape.table import Effect
+from ape.table import Effect, ScoreTable
 
 MOST_COMPARED = 400
 _PLACEBO = "Thank you."
 
 
 class Move(ABC):
-    def __init__(self, search: Search, editor: Editor, trials: Trials) -> None:
-        self._search, self._editor, self._trials = search, editor, trials
-        self._state, self._method, self._task = search.state, search.method, search.problem.task
-        self._writer, self._table = EditWriter(search.method.writer, editor), search.state.selection
+    def __init__(self, search: Search, trials: Trials) -> None:
+        self._search, self._editor, self._trials = search, trials.editor, trials
+        self._state, self._method = search.state, search.method
+        self._writer = EditWriter(search.method.writer, trials.editor)
+        self._views: dict[tuple[Prompt, int], View] = {}
+
+    @property
+    def _view(self) -> View:
+        table, leader = self._state.selection, self._search.leader
+        if (key := (leader, len(table.rows[leader]))) not in self._views:
+            self._views = {
+                key: view_of(table, leader, self._editor.name, self._search.problem.task)
+            }
+        return self._views[key]
+
+    @property
+    def _table(self) -> ScoreTable[Prompt]:
+        return self._view.table
+
+    @property
+    def _task(self) -> Task:
+        return self._view.task
 
     @abstractmethod
     def run(self, name: str) -> bool:
@@ -51,7 +71,8 @@ class Move(ABC):
 
     def _mistakes(self, positions: Sequence[int], group: Group | None = None) -> list[Mistake]:
         leader, table = self._search.leader, self._table
-        if group and group.remedy and self._method.writer.one_sentence:  # It sees only the inputs.
+        sees_only_inputs = group and group.remedy and self._method.writer.one_sentence
+        if sees_only_inputs or self._view.is_derived:
             return [(table.examples[at], table.rows[leader][at]) for at in positions]
         return whole_mistakes(table, self._search.problem.tester, leader, positions)
 

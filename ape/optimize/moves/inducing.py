@@ -7,6 +7,7 @@ from ape.core.events import Event
 from ape.edits.edit import Revision
 from ape.edits.editor import Editor
 from ape.optimize.moves.base import Move
+from ape.optimize.problem import Problem
 from ape.optimize.trials import AHEAD, WELL_AHEAD
 from ape.propose.base import Round
 
@@ -18,6 +19,11 @@ def is_short(editor: Editor) -> bool:
     """Such a prompt may not say what the task is, so an induced instruction can tell it more."""
     is_brief = len(editor.own.instruction.split()) <= _SHORT_WORDS
     return is_brief and len(editor.outline.places) <= _SHORT_SENTENCES
+
+
+def can_induce(problem: Problem) -> bool:
+    """Only the data's own inputs and written answers show what an instruction has to say."""
+    return problem.task.has_answers and not problem.task.calls_tools and not problem.baseline.named
 
 
 class Induce(Move):
@@ -32,7 +38,7 @@ class Induce(Move):
         fit = search.spending.entrants(
             [search.leader], wanted, state.size, search.race_options, defended=True, proposal=price
         )
-        round = Round(name, number, max(fit, 1), self._table, [], search.leader, state.origins)
+        round = Round(name, number, max(fit, 1), state.selection, [], search.leader, state.origins)
         try:
             proposals = induction.propose(round)
         except NoProposal as error:  # The other rounds may still gain.

@@ -7,6 +7,8 @@ from ape.propose.call_edits import demo_edits
 from ape.propose.edits import json_fields
 
 _MOST_DESCRIBED = 30
+_FEWEST_RUN = 32
+"""Of the spare examples, where only a run shows a prompt's input or a good output."""
 
 
 class _Showing(Move):
@@ -19,14 +21,20 @@ class _Showing(Move):
         )
         used = range(self._search.problem.must_pass, size)
         borrowed = rng.sample(used, max(min(total // 4 - (total - size), len(used)), 0))
-        return [*rng.sample(range(size, total), total - size), *borrowed]
+        spare = [*rng.sample(range(size, total), total - size), *borrowed]
+        if not self._view.is_derived:
+            return spare
+        spare = spare[: max(_FEWEST_RUN, 2 * self._method.demos.most)]
+        self._search.stage(name, [self._search.leader], spare)
+        row, examples = self._table.rows[self._search.leader], self._table.examples
+        return [at for at in spare if at in row and examples[at].output]
 
 
 class Describe(_Showing):
     def run(self, name: str) -> bool:
         """Say what the labels or fields stand for. Of many labels, the most often mistaken."""
-        examples, row = self._table.examples, self._table.rows[self._search.leader]
         spare = self._spare_examples(name)
+        examples, row = self._table.examples, self._table.rows[self._search.leader]
         subjects, title = json_fields(examples, spare[:MOST_COMPARED]), "fields"
         if self._task.labels:
             missed = [examples[at].output for at, rollout in row.items() if rollout.score < 1]
@@ -36,21 +44,26 @@ class Describe(_Showing):
                 subjects.get(examples[at].output, []).append(at)
         known = [subject for subject, positions in subjects.items() if positions][:_MOST_DESCRIBED]
         edit = (
-            self._writer.describe(name, {s: subjects[s] for s in known}, title) if known else None
+            self._writer.describe(name, examples, {s: subjects[s] for s in known}, title)
+            if known
+            else None
         )
         return bool(edit and self._trials.challenge(name, (edit,), "descriptions", WELL_AHEAD))
 
 
 class AddDemos(_Showing):
     def run(self, name: str) -> bool:
-        rng, row = derive_rng(self._task.seed, name), self._table.rows[self._search.leader]
         demos, spare = self._method.demos, self._spare_examples(name)
+        rng, row = derive_rng(self._task.seed, name), self._table.rows[self._search.leader]
+        examples = self._table.examples
         wrong = [at for at in self._in_use() if at in row and row[at].score < 1]
-        wrong = [at for at in wrong if at >= self._search.problem.must_pass]
+        wrong = [at for at in wrong if at >= self._search.problem.must_pass and examples[at].output]
         wrong = rng.sample(wrong, min(len(wrong) // 3, 2 * demos.most))  # The others judge.
-        sets = [(e,) for e in demo_edits(self._editor, spare, wrong, demos.most, demos.wanted, rng)]
+        most = demos.most_for(self._task.labels)
+        edits = demo_edits(self._editor, examples, spare, wrong, most, demos.wanted, rng)
+        sets = [(edit,) for edit in edits]
         dearest = max(
-            (self._editor.prompt(self._trials.with_edits(one)) for one in sets),
+            (self._trials.prompt(self._trials.with_edits(one)) for one in sets),
             key=lambda p: len(p.demos),
             default=None,
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ape.core.errors import InputError
+from ape.core.examples import Example
 from ape.core.prompts import Layout, Prompt
 from ape.core.replies import Failure, FinishReason, Generation
 from ape.core.requests import GenerateRequest, Message, PromptText
@@ -51,9 +52,9 @@ class AnswerSampler:
     def is_random(self) -> bool:
         return bool(self._sampling or self._task.call.get("temperature"))
 
-    def decoding(self, prompt: Prompt) -> dict[str, Any]:
+    def decoding(self, prompt: Prompt, example: Example | None = None) -> dict[str, Any]:
         """The call settings in force."""
-        return self._task.decoding(prompt) | self._sampling
+        return self._task.decoding(prompt, example) | self._sampling
 
     def draw(self, draws: Sequence[tuple[Job, int]], advance: Advance) -> list[Sample | Failure]:
         """One sample for each job and seed, in one batch a stage."""
@@ -77,7 +78,7 @@ class AnswerSampler:
 
     def first_request(self, job: Job, seed: int | None) -> GenerateRequest:
         (prompt, example), options = job, self._options
-        decoding = self.decoding(prompt)
+        decoding = self.decoding(prompt, example)
         if options.reasons:
             prompt = self._reasoning_prompt(prompt)
             decoding |= {"max_tokens": options.reasoning_tokens, "stop": options.reasoning_stop}

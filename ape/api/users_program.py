@@ -1,0 +1,98 @@
+"""From a user's function and its named prompts to the program that runs them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from ape.api.run import Run
+from ape.api.task import ModelSpec, check_shaping, check_structure, open_companion, users_layout
+from ape.config.common import TaskConfig
+from ape.config.named import NamedOptions
+from ape.config.prompt_source import PromptSource
+from ape.config.prompts import parse_prompt_file, read_exactly
+from ape.core.errors import InputError
+from ape.core.events import Event, OnEvent
+from ape.core.prompts import NamedPrompt, Prompt
+from ape.core.user_prompts import Columns, UserPrompt, unmarked, variables_of
+from ape.programs.functions.program import CONTRACT, UserCode
+from ape.programs.task import Task
+from ape.score.function_metric import import_function
+from ape.score.profile import FREE_TOKENS
+
+_OWN_CLIENT = (
+    "Your program calls a client of its own, whose spend APE cannot see, cache or replay. Only "
+    "--budget-calls can hold it: each such run counts as one call."
+)
+
+
+@dataclass(frozen=True)
+class NamedTexts:
+    """A program's prompts, with those in files read."""
+
+    options: dict[str, NamedOptions]
+    sources: dict[str, PromptSource]
+
+    @classmethod
+    def read(cls, prompts: Mapping[str, NamedOptions]) -> "NamedTexts":
+        options, sources = dict(prompts), {}
+        for name, given in prompts.items():
+            sources[name] = PromptSource.of_setting(given.prompt, name)
+            if path := given.prompt_file:
+                sources[name] = PromptSource.of_file(path, read_exactly(path))
+                written = parse_prompt_file(Path(path), sources[name].content)
+                options[name] = given.model_copy(update={"prompt": written, "prompt_file": None})
+        if len({source.name for source in sources.values()}) < len(sources):
+            raise InputError("Two prompts have one file, or one file name. Give each its own.")
+        return cls(options, sources)
+
+
+def as_candidate(prompts: Mapping[str, NamedOptions]) -> Prompt:
+    return Prompt.of_program(
+        NamedPrompt(name, unmarked(one.prompt)) for name, one in prompts.items()
+    )
+
+
+def columns_of(written: UserPrompt) -> Columns:
+    """Until the program runs, only a prompt's own variables are known."""
+    return Columns(variables_of(written))
+
+
+def open_code(
+    config: TaskConfig,
+    prompts: Mapping[str, NamedOptions],
+    task: Task,
+    run: Run,
+    target: ModelSpec,
+    tell: OnEvent,
+) -> UserCode:
+    function, steps = config.program, {}
+    if isinstance(function, str):
+        function = import_function(function, "program", CONTRACT)
+    if function is None:
+        raise InputError(f"Named prompts need --program module:function. {CONTRACT}")
+    for name, own in prompts.items():
+        backend = task.backend
+        if own.model or own.model_options:
+            backend = open_companion(run, own.model, own.model_options, target)
+        call = config.call.model_copy(update=own.call.model_dump(exclude_unset=True))
+        options = config.layout.model_copy(update=own.layout.model_dump(exclude_unset=True))
+        if options.template:
+            raise InputError(
+                "A program's prompts place their own variables. Remove layout.template."
+            )
+        check_shaping(call, sampled=False)
+        check_structure(call, backend)
+        layout = users_layout(options, backend, columns_of(own.prompt))
+        steps[name] = replace(
+            task, backend=backend, layout=layout, call=call.as_decoding(), answer_tokens=FREE_TOKENS
+        )
+
+    @cache
+    def on_own_client() -> None:
+        if (config.budget.usd or config.budget.tokens) and not config.budget.calls:
+            raise InputError(f"{_OWN_CLIENT} Set that cap too.")
+        run.note_unkept_replies()
+        tell(Event("note", _OWN_CLIENT))
+
+    return UserCode(function, steps, config.program_options, run.ledger, on_own_client)

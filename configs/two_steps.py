@@ -1,0 +1,8 @@
+"""A sample program: first a ticket's area, and then the team within that area."""
+
+TEAMS = {"goods": "shipping, returns", "office": "billing, account"}
+
+
+def app(llm, example):
+    area = llm("area", ticket=example.input).lower().strip(".")
+    return llm("team", teams=TEAMS[area], ticket=example.input)
