@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import ape
 from benchmarks.api_throughput import server_process
-from tests.backends.openai.searching import examples
+from tests.backends.remote.searching import examples
 
 CANDIDATES = 25
 

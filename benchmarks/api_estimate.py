@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 
 import ape
 from benchmarks.markdown import table
-from tests.backends.openai.searching import examples
-from tests.backends.openai.server import Server
+from tests.backends.remote.searching import examples
+from tests.backends.remote.server import Server
 
 SAMPLES = Path(__file__).parents[1] / "configs" / "data"
 LONG_PROMPT = "Read all of the ticket before you decide on it. " * 100

@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.backends.openai.searching import outcome, start_search
-from tests.backends.openai.server import STALL_SECONDS, Server, faulty
+from tests.backends.remote.searching import outcome, start_search
+from tests.backends.remote.server import STALL_SECONDS, Server, faulty
 
 CONCURRENCY = 8
 FLAGS = (

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
 import ape
-from tests.backends.openai.searching import examples
-from tests.backends.openai.server import Server
+from tests.backends.remote.searching import examples
+from tests.backends.remote.server import Server
 
 
 def _serve(latency, port, pipe):

@@ -18,7 +18,7 @@ TESTS = [
         f"tests/api/test_{name}.py"
         for name in ("searching", "failures", "choosing", "anytime", "own_call", "editing")
     ),
-    "tests/backends/openai/test_search.py",
+    "tests/backends/remote/test_search.py",
 ]
 # fmt: off
 FAULTS = {

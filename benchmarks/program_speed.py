@@ -14,7 +14,7 @@ import ape
 from ape.data.reading import read_examples
 from benchmarks.api_throughput import server_process
 from benchmarks.markdown import table
-from tests.backends.openai.searching import examples
+from tests.backends.remote.searching import examples
 
 ANTONYMS = Path(__file__).parents[1] / "configs" / "data" / "antonyms.jsonl"
 BEGUN = {"layout": {"reply_start": "Output:"}, "call": {"stop": ["\n"]}}

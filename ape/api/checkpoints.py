@@ -156,7 +156,7 @@ def _pack(rollout: Rollout) -> list[Any]:
 def _unpack(values: list[Any]) -> Rollout:
     score, logprob, output, finish, feedback, limit, fault, answer, trace, *usage = values
     logprob = None if logprob is None else float(logprob)  # An infinity is stored as text.
-    whole, grading = Usage(*usage[:4]), Usage(*usage[4:])
+    whole, grading = Usage(*usage[:5]), Usage(*usage[5:])
     steps = tuple(Step(name, tuple(map(tuple, inputs)), reply) for name, inputs, reply in trace)
     return Rollout(
         float(score), output, finish, logprob, feedback, whole, limit, fault, grading, answer, steps

@@ -31,7 +31,7 @@ class Estimate:
     low: Usage
     """If proposals are short and one of the first is perfect."""
     high: Usage
-    """If proposals and replies are long and every round runs, or else at the cap."""
+    """If proposals and replies are long and every round runs, with no prompt cache, or else at the cap."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,7 @@ def estimate(examples: object = None, *, config: ConfigSource = None, **settings
             parts = {name: usage * times for name, usage in parts.items()}
         elif spends and times < float("inf"):
             parts["further rounds"] = usual * (times - 1)
+        high = {name: usage.at_list_price for name, usage in high.items()}
         least, most = total_usage(low.values()), total_usage(high.values())
         least *= min(times, 1) * (0.5 if times < 1 else 1)
         if (spends or caps.holds(Amount.of(most)) < 1) and times < float("inf"):

@@ -62,7 +62,8 @@ class Guesser:
         if strategy.reasons:
             sample = _call(task.backend, read, self._chain_tokens)
             read += self._chain_tokens + task.backend.count_tokens(strategy.answer_trigger)
-        sample += _call(task.backend, read, written)
+        shared = self._read(prompt) - task.backend.count_tokens(self._typical.input)
+        sample += task.backend.usual_usage(read, written, 0 if prompt.layout.nearest else shared)
         if strategy.name == "best_of_n" and strategy.verifier in ("likelihood", "judge"):
             sample += _call(task.backend, read + written, 0)
         return sample * (strategy.n if strategy.draws_several else 1) + self.grading
@@ -71,7 +72,8 @@ class Guesser:
         """Only a run can tell what a program passes to a prompt, and how often."""
         read = task.backend.count_tokens(as_text(written) + self._typical.input) + self.chatter // 2
         reply = self._answer_tokens + self.chatter
-        return _call(task.backend, read, min(reply, task.call.get("max_tokens", reply)))
+        reply = min(reply, task.call.get("max_tokens", reply))
+        return task.backend.usual_usage(read, reply, task.backend.count_tokens(as_text(written)))
 
     @cached_property
     def grading(self) -> Usage:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -15,15 +14,18 @@ from ape.backends.function import FunctionBackend
 from ape.backends.ledger import Ledger
 from ape.backends.loading import load_backend
 from ape.backends.metering import RunServices, metered
+from ape.backends.remote.providers import PROVIDERS
 from ape.backends.shared import SharedModel
 from ape.backends.store import STORE_NAME, ReplyStore, shared_store_path, store_files
 from ape.backends.wrapper import Call, RequestT, Wrapper
 from ape.config.common import RunConfig
 from ape.core.errors import InputError, RunError
 from ape.core.events import Event, OnEvent, ignore_event
+from ape.core.secrets import without_secrets
 from ape.runs import RunFolder, claim_folder, plain
 
 DEFAULT_CAP_USD = 2.0
+DEFAULT_CAP_TOKENS = 5_000_000
 
 Model = str | Backend | Callable[[str], str]
 
@@ -34,9 +36,9 @@ class Run:
     def __init__(self, services: RunServices, folder: RunFolder | None, settings: object = None):
         self.ledger = services.ledger
         self._services, self._folder, self._settings = services, folder, settings
-        self._user_caps = self.ledger.caps
         self._backends: dict[tuple[str | int, str], CachedBackend] = {}
         self._objects: list[Model] = []
+        self._told: set[str] = set()
 
     @property
     def folder(self) -> Path | None:
@@ -90,7 +92,9 @@ class Run:
 
     def _wrap(self, bare: Backend) -> CachedBackend:
         if not isinstance(bare, SharedModel):
-            self._cap_dollars(bare)
+            self._cap(bare)
+        if bare.destination:
+            self._tell(f"{bare.name} gets your examples at {bare.destination}.")
         backend = metered(bare, self._services)
         if self._services.dry:
             backend = _Grounded(backend)
@@ -98,9 +102,14 @@ class Run:
             self.note_unkept_replies()
         return CachedBackend(backend, self._services.store, self.ledger)
 
-    def _cap_dollars(self, backend: Backend) -> None:
-        price = backend.cost_usd(1000, 1000)
-        if price is None and self._user_caps.usd is not None:
+    def _tell(self, note: str) -> None:
+        if note not in self._told:
+            self._told.add(note)
+            self._services.on_event(Event("note", note))
+
+    def _cap(self, backend: Backend) -> None:
+        price, given = backend.cost_usd(1000, 1000), self.ledger.given_caps
+        if price is None and given.usd is not None:
             raise InputError(
                 f"{backend.name} has no known price, so a dollar cap cannot hold it. Cap calls or "
                 "tokens instead, or give its price in dollars per million tokens: "
@@ -109,8 +118,16 @@ class Run:
             )
         if price and self.ledger.caps.usd is None:
             self.ledger.caps = self.ledger.caps.model_copy(update={"usd": DEFAULT_CAP_USD})
-            note = f"Spend is capped at ${DEFAULT_CAP_USD:.2f}. Set another cap with --budget-usd."
-            self._services.on_event(Event("note", note))
+            self._tell(
+                f"Spend is capped at ${DEFAULT_CAP_USD:.2f}. Set another cap with --budget-usd."
+            )
+        if price is None and backend.destination and not given.is_set:
+            self.ledger.caps = self.ledger.caps.model_copy(update={"tokens": DEFAULT_CAP_TOKENS})
+            self._tell(
+                f"{backend.name} has no known price, so the run is capped at "
+                f"{DEFAULT_CAP_TOKENS:,} tokens. Set another cap with --budget-tokens, or give "
+                "model_options.price (0 for a free server)."
+            )
 
 
 @contextmanager
@@ -133,7 +150,7 @@ def open_run(
         yield Run(RunServices(Ledger(config.budget), None, on_event, dry=True), None)
         return
 
-    settings = _without_secrets(plain(config))
+    settings = without_secrets(plain(config))
     folder = claim_folder(kind, _fingerprint(kind, settings, inputs), config.out)
     own_store, ledger_path = folder.path / STORE_NAME, folder.path / "ledger.json"
     run, has_result = None, goes_on and (folder.path / "result.json").exists()
@@ -187,20 +204,9 @@ def _fingerprint(kind: str, settings: dict[str, Any], inputs: object) -> str:
     # A prompt file counts by its content, which is among the inputs.
     kept = {k: v for k, v in settings.items() if k not in ("budget", "out", "prompt_files", "runs")}
     text = json.dumps([kind, kept, plain(inputs)], sort_keys=True)
-    if '"openai:' in text:
-        text += os.environ.get("OPENAI_BASE_URL", "")
+    named = (provider for name, provider in PROVIDERS.items() if f'"{name}:' in text)
+    text += "".join(os.environ.get(provider.url_env, "") for provider in named)
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
-
-
-def _without_secrets(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_without_secrets(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    kept = {key: _without_secrets(item) for key, item in value.items() if key != "api_key"}
-    if isinstance(kept.get("base_url"), str):
-        kept["base_url"] = re.sub(r"(?<=//)[^/]*@|\?.*", "", kept["base_url"])
-    return kept
 
 
 def _load(model: Model, options: Mapping[str, Any]) -> Backend:

@@ -115,7 +115,7 @@ def _evaluated_call(prepared: Prepared, state: SearchState, winner: Prompt) -> d
         kept = any(message["role"] in SYSTEM_ROLES for message in body["messages"])
         form = "messages" if kept else "messages_without_system"
     is_limited = (task.has_answers and not task.calls_tools) or "max_tokens" in task.call
-    return {"call": _settings(body, is_limited), "form": form}
+    return {"call": _settings(body, is_limited), "form": form, "protocol": task.backend.protocol}
 
 
 def _step_call(task: Task) -> dict[str, Any]:

@@ -27,7 +27,7 @@ MetricSpec = str | Callable[..., Any] | Metric
 ModelSpec = tuple[Model, Mapping[str, Any]]
 """A model with its options."""
 
-_SERVER_OPTIONS = {"base_url", "api_key", "api_key_env"}
+_SERVER_OPTIONS = {"base_url", "api_key", "api_key_env", "headers"}
 _REPLY_FORMATS = (
     *("response_format", "structured_outputs", "guided_", "json_schema", "grammar", "regex"),
     *("ebnf", "logit_bias", "allowed_token_ids", "prediction", "stop"),
@@ -74,7 +74,7 @@ def open_companion(
     model, model_options = target
     if companion is None or companion == model:
         inherited = dict(model_options)
-    elif isinstance(companion, str) and companion.startswith("openai:"):
+    elif isinstance(companion, str) and companion.partition(":")[0] == str(model).partition(":")[0]:
         inherited = {key: model_options[key] for key in _SERVER_OPTIONS & model_options.keys()}
     else:
         inherited = {}
@@ -185,7 +185,7 @@ def check_sendable(prompt: Prompt, dataset: Dataset, backend: Backend) -> Prompt
     if prompt.layout.chat and prompt.begins_reply and not backend.supports("prefill"):
         raise InputError(
             f"This prompt begins the model's reply, which {backend.name} does not allow. Leave "
-            "that out or, on vLLM, SGLang or llama.cpp, set model_options.prefill=true."
+            "that out or, if you know that its server can, set model_options.prefill=true."
         )
     shortest = min(dataset.examples, key=lambda example: len(example.input))
     if missing := prompt.variables - {"input", *dict(shortest.fields)}:

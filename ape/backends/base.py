@@ -7,7 +7,7 @@ from dataclasses import fields
 from typing import Any, Literal, TypeVar
 
 from ape.core.errors import InputError
-from ape.core.replies import Failure, Generation, Likelihood
+from ape.core.replies import Failure, Generation, Likelihood, Usage
 from ape.core.requests import (
     Decoding,
     GenerateRequest,
@@ -40,6 +40,10 @@ class Backend(ABC):
     name: str = "custom"
     context_tokens: int | None = None
     """The most tokens that a prompt and its reply may hold together, if known."""
+    destination: str = ""
+    """The host that gets the requests, and with which key, if they leave this process."""
+    protocol: str = "chat"
+    """The API to which a chat that `describe` gives is translated."""
 
     @abstractmethod
     def generate(
@@ -73,6 +77,10 @@ class Backend(ABC):
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
         """The price of one call of this size, or None if it is not known."""
         return None
+
+    def usual_usage(self, input_tokens: int, output_tokens: int, shared: int) -> Usage:
+        """A guess at one call of many whose first `shared` tokens are the same."""
+        return Usage(1, input_tokens, output_tokens, self.cost_usd(input_tokens, output_tokens))
 
     def describe(self, request: GenerateRequest) -> dict[str, Any]:
         """The request as the body of an OpenAI-style call, less the model's name. Makes no call."""

@@ -95,6 +95,9 @@ class CachedBackend(Wrapper):
             reply = self._store.get(key, _LIKELIHOOD)
         else:
             reply = self._store.get(key, _GENERATION)
+            if reply and not reply.text and reply.finish_reason == "length":
+                self._store.remove(key)  # Hidden thinking, which version 1 took for an answer.
+                return None
         if reply and self._priced and not reply.usage.cost_usd:  # The price may be newer.
             cost = self.cost_usd(reply.usage.input_tokens, reply.usage.output_tokens)
             return replace(reply, usage=replace(reply.usage, cost_usd=cost))

@@ -38,7 +38,7 @@ class FunctionBackend(Backend):
         return replies
 
     def metered(self, services: RunServices) -> Backend:
-        if services.ledger.caps.tokens is not None:
+        if services.ledger.given_caps.tokens is not None:
             raise InputError(
                 f"A token cap cannot hold {self.name}, which has no token limit and reports no "
                 "counts. Cap its calls instead, or subclass ape.Backend."

@@ -76,7 +76,8 @@ class Ledger:
     """
 
     def __init__(self, caps: BudgetOptions | None = None, path: Path | None = None) -> None:
-        self.caps = caps or BudgetOptions()
+        self.caps = self.given_caps = caps or BudgetOptions()
+        """`caps` may gain a default one."""
         # Costs here sum the known prices, so a cap still guards them beside an unpriced model.
         self._spent = self._wasted = self._held = self._held_billable = NO_USAGE
         self._unpriced = False
@@ -215,7 +216,7 @@ class Ledger:
         }
         # One write of one disk sector, in place: a kill leaves the old record or the new one.
         self._file.seek(0)
-        self._file.write(json.dumps(record).ljust(_RECORD_BYTES).encode())
+        self._file.write(json.dumps(record, separators=(",", ":")).ljust(_RECORD_BYTES).encode())
 
     def _load(self, path: Path) -> None:
         if not path.stat().st_size:

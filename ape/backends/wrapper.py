@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from ape.backends.base import Backend, Feature, OnResult, ReplyT
-from ape.core.replies import Failure, Generation, Likelihood
+from ape.core.replies import Failure, Generation, Likelihood, Usage
 from ape.core.requests import GenerateRequest, InfillRequest, PromptText, Request, ScoreRequest
 
 RequestT = TypeVar("RequestT", bound=Request)
@@ -56,6 +56,13 @@ class Wrapper(Backend):
 
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
         return self.inner.cost_usd(input_tokens, output_tokens)
+
+    def usual_usage(self, input_tokens: int, output_tokens: int, shared: int) -> Usage:
+        return self.inner.usual_usage(input_tokens, output_tokens, shared)
+
+    @property
+    def protocol(self) -> str:  # type: ignore[override]
+        return self.inner.protocol
 
     def describe(self, request: GenerateRequest) -> dict[str, Any]:
         return self.inner.describe(request)

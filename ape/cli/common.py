@@ -11,12 +11,12 @@ import typer
 from ape.core.errors import ApeError, InputError
 from ape.core.events import OnEvent
 
+_MODELS = "openai:NAME, anthropic:NAME, gemini:NAME, azure:DEPLOYMENT or hf:NAME_OR_FOLDER."
+
 RunArgument = Annotated[Path, typer.Argument(help="The folder of a finished search.")]
 ConfigFlag = Annotated[Path | None, typer.Option("--config", help="A YAML file of settings.")]
-ModelFlag = Annotated[str | None, typer.Option("--model", help="openai:NAME or hf:NAME_OR_FOLDER.")]
-ModelsFlag = Annotated[
-    list[str] | None, typer.Option("--model", help="openai:NAME or hf:NAME_OR_FOLDER. Repeatable.")
-]
+ModelFlag = Annotated[str | None, typer.Option("--model", help=_MODELS)]
+ModelsFlag = Annotated[list[str] | None, typer.Option("--model", help=f"{_MODELS} Repeatable.")]
 MetricFlag = Annotated[
     str | None,
     typer.Option(

@@ -26,7 +26,7 @@ Texts = Annotated[
 
 class RunConfig(Options):
     model: str | None = None
-    """openai:NAME, hf:NAME_OR_FOLDER or fake:."""
+    """openai:NAME, anthropic:NAME, gemini:NAME, azure:DEPLOYMENT, hf:NAME_OR_FOLDER or fake:."""
     model_options: dict[str, Any] = Field(default_factory=dict)
     """The backend's own options, such as dtype or base_url."""
     seed: int = 0

@@ -16,10 +16,17 @@ class Usage:
     output_tokens: int = 0
     cost_usd: float | None = 0.0
     """Zero on a local model, and None once a model with no known price took part."""
+    saved_usd: float = 0.0
+    """What a provider's prompt cache took off the cost."""
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+    @property
+    def at_list_price(self) -> "Usage":
+        cost = self.cost_usd and self.cost_usd + self.saved_usd
+        return Usage(self.calls, self.input_tokens, self.output_tokens, cost)
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -29,6 +36,7 @@ class Usage:
             None
             if self.cost_usd is None or other.cost_usd is None
             else self.cost_usd + other.cost_usd,
+            self.saved_usd + other.saved_usd,
         )
 
     def __mul__(self, times: float) -> "Usage":
@@ -37,6 +45,7 @@ class Usage:
             round(self.input_tokens * times),
             round(self.output_tokens * times),
             None if self.cost_usd is None else self.cost_usd * times,
+            self.saved_usd * times,
         )
 
 

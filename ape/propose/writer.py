@@ -89,7 +89,10 @@ class Writer:
         self._labels = self.labels if self.options.list_labels else ()
         known = f"The output is always one of: {', '.join(self.labels)}." if self._labels else ""
         self._about = "\n".join(filter(None, (self.description, self.context, known)))
-        self._begins_replies = self.backend.supports("prefill")
+        # A model that is paid for can do more than finish a sentence.
+        self._begins_replies = not self.backend.cost_usd(1000, 1000) and self.backend.supports(
+            "prefill"
+        )
         self.max_tokens = self.options.max_tokens or (
             _BEGUN_TOKENS if self._begins_replies else _FREE_TOKENS
         )

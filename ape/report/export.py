@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
+from ape.backends.remote.routes import ROUTES
 from ape.core.errors import InputError, suggest
 from ape.core.requests import as_messages, as_text
 from ape.core.writing import write_new_files
@@ -55,7 +56,7 @@ def export(run: RunSource, format: str = "text") -> str:
             winner = describe_winner(result)
             key, form = ("prompt", "text") if result.form == "text" else ("messages", "messages")
             body = {"model": model_name(result), key: winner[form], **winner["call"]}
-            return json.dumps(body, indent=2, ensure_ascii=False)
+            return json.dumps(ROUTES[result.protocol].write(body), indent=2, ensure_ascii=False)
         case "promptfoo":
             return promptfoo_config(result)
         case "edited" if result.source:

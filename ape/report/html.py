@@ -18,7 +18,7 @@ from ape.report.confusion import confusion_matrix
 from ape.report.diff import diff_words
 from ape.report.placeholders import call_settings, open_winner
 from ape.report.search_charts import is_same_prompt, race_chart, spend_chart, summary
-from ape.report.terminal import describe_serving_cost, format_dollars
+from ape.report.terminal import describe_saving, describe_serving_cost, format_dollars
 from ape.report.wording import label_rows, verdict_remarks
 from ape.results.findings import Findings, Outcome
 from ape.results.search import RunSource, as_result
@@ -75,7 +75,7 @@ def render_report(findings: Findings) -> str:
         race_chart=race_chart(findings),
         spend_chart=spend_chart(findings),
         call=call_settings(findings),
-        cost=format_dollars(findings.usage.cost_usd),
+        cost=format_dollars(findings.usage.cost_usd) + describe_saving(findings.usage),
         groups=_group_outcomes(findings.outcomes),
         label_rows=label_rows(findings.test, 2 * _MOST_EXAMPLES),
         most_examples=_MOST_EXAMPLES,

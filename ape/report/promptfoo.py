@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from ape.backends.remote.routes import ROUTES
 from ape.core.examples import Example
 from ape.core.requests import Message, as_messages, as_text
 from ape.report.placeholders import DEMOS, call_settings, model_name, open_prompt, open_winner
@@ -102,6 +103,14 @@ def _expected(answer: str) -> str:
 def _provider(findings: Findings, chat: bool) -> dict[str, Any]:
     name, call = model_name(findings), call_settings(findings)
     config = {k: v for k, v in call.items() if k in _PROVIDER_SETTINGS}
+    if findings.protocol == "messages":  # It would not translate OpenAI's other fields.
+        sent = ROUTES["messages"].write({"messages": [], **call})
+        del sent["messages"]
+        return {"id": f"anthropic:messages:{name}", "config": sent}
+    if findings.protocol == "responses":
+        sent = ROUTES["responses"].write({"messages": [], **call})
+        del sent["input"]
+        return {"id": f"openai:responses:{name}", "config": {"passthrough": sent}}
     if rest := {k: v for k, v in call.items() if k not in _PROVIDER_SETTINGS}:
         config["passthrough"] = rest
     return {"id": f"openai:{'chat' if chat else 'completion'}:{name}", "config": config}

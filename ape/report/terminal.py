@@ -35,8 +35,12 @@ def format_dollars(cost: float | None) -> str:
 def format_usage(usage: Usage) -> str:
     return (
         f"{usage.calls:,} calls, {usage.input_tokens:,} input and {usage.output_tokens:,} output "
-        f"tokens, {format_dollars(usage.cost_usd)}"
+        f"tokens, {format_dollars(usage.cost_usd)}{describe_saving(usage)}"
     )
+
+
+def describe_saving(usage: Usage) -> str:
+    return f" (prompt caching saved {format_dollars(usage.saved_usd)})" * (usage.saved_usd > 0)
 
 
 def describe_serving_cost(test: HeldOutTest) -> str:
@@ -120,6 +124,8 @@ def print_estimate(rows: Mapping[str, Usage], notes: Sequence[str]) -> None:
         counts = (f"{n:,}" for n in (usage.calls, usage.input_tokens, usage.output_tokens))
         table.add_row(part, *counts, format_dollars(usage.cost_usd))
     console.print(table)
+    if (saved := rows["likely total"].saved_usd) > 0:
+        console.print(f"Prompt caching is likely to save {format_dollars(saved)}, as counted here.")
     console.print("An estimate, without reasoning tokens: no model was called.")
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ape.backends.ledger import BudgetOptions
+from ape.backends.remote.routes import RouteName
 from ape.core.examples import Example
 from ape.core.prompts import Prompt
 from ape.core.replies import FinishReason, Usage
@@ -169,6 +170,8 @@ class Findings:
     program: those of each prompt by its name, with its model."""
     form: Literal["messages", "messages_without_system", "text"] = "messages"
     """How the prompt was sent. A server with no system role got that text before the input."""
+    protocol: RouteName = "chat"
+    """The API that `call` and the messages, which are in the form of OpenAI's chat, went to."""
     multiline: bool = True
     """Whether a whole reply was graded, or only the line that holds its answer."""
     inferred_input: str = ""

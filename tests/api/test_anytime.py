@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import ape
 from ape.runs import plain
-from tests.backends.openai.searching import outcome
+from tests.backends.remote.searching import outcome
 from tests.simulation import Scripted, Simulated, improving, questions, skill_of, steady
 
 

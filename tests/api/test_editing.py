@@ -12,7 +12,7 @@ import ape
 from ape.core.requests import as_text
 from ape.runs import plain
 from benchmarks.edits import outcome, simulate
-from tests.backends.openai.searching import outcome as stored_outcome
+from tests.backends.remote.searching import outcome as stored_outcome
 from tests.house_rules import (
     INERT,
     PLANTED,

@@ -8,7 +8,7 @@ from ape.core.replies import Failure, Generation
 from ape.core.requests import as_text
 from ape.core.seeds import derive_seed
 from ape.core.statistics import paired_interval
-from tests.backends.openai.server import Server
+from tests.backends.remote.server import Server
 from tests.helpers import Spy, failing_on, reversed_words
 
 WORDS = reversed_words(40)

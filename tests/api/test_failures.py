@@ -8,7 +8,7 @@ from ape.core.requests import as_text
 from ape.programs.token_limits import BEGUN_CEILING, CEILING
 from ape.report.html import render_report
 from ape.report.wording import verdict_remarks
-from tests.backends.openai.server import Server, chat, prompt_of
+from tests.backends.remote.server import Server, chat, prompt_of
 from tests.helpers import Spy, reversed_words
 from tests.simulation import luck
 

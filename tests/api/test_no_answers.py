@@ -5,7 +5,7 @@ import pytest
 
 import ape
 from ape.core.requests import as_text
-from tests.backends.openai.server import Server, chat, prompt_of
+from tests.backends.remote.server import Server, chat, prompt_of
 from tests.simulation import Scripted
 
 QUESTIONS = [f"Where is parcel {chr(97 + n % 26) * (1 + n // 26)}, please?" for n in range(120)]

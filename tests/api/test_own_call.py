@@ -14,7 +14,7 @@ from ape.cli.main import app
 from ape.core.prompts import Layout
 from ape.core.templates import escape
 from ape.core.user_prompts import Columns, as_written
-from tests.backends.openai.server import Server, chat, error, prompt_of
+from tests.backends.remote.server import Server, chat, error, prompt_of
 from tests.helpers import Spy
 
 ROWS = [{"message": f"m{n}", "tier": f"t{n}", "team": f"x{n}"} for n in range(40)]

@@ -6,7 +6,7 @@ import pytest
 import ape
 from ape.core.replies import Failure, Generation
 from ape.core.requests import as_text
-from tests.backends.openai.server import Server
+from tests.backends.remote.server import Server
 from tests.helpers import Spy, failing_on, reversed_words
 
 DATA = reversed_words()

@@ -6,7 +6,7 @@ import pytest
 import ape
 from ape.core.tools import ToolCall, write_calls
 from ape.score.tool_metric import ToolCallMetric
-from tests.backends.openai.server import Server, chat, prompt_of
+from tests.backends.remote.server import Server, chat, prompt_of
 
 CITY = {"type": "object", "properties": {"city": {"type": "string"}, "a.b": {"type": "integer"}}}
 WEATHER = {"name": "weather", "description": "Today's weather.", "parameters": CITY}

@@ -10,7 +10,7 @@ import ape
 from ape.api.run import open_run
 from ape.config.common import RunConfig
 from tests.backends.hf.tiny import save_tiny_model
-from tests.backends.openai.server import Server
+from tests.backends.remote.server import Server
 
 KINDS = ["fake", "llama", "lfm2", "t5", "openai", "openai with echo", "cached and metered"]
 PROMPTS = [

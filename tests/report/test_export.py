@@ -16,7 +16,7 @@ import ape
 from ape.core.requests import as_messages, as_text
 from ape.report.export import describe_winner
 from ape.report.spreadsheet import to_csv
-from tests.backends.openai.server import Server
+from tests.backends.remote.server import Server
 
 
 def fill(text, placeholders, values):

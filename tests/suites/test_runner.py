@@ -10,7 +10,7 @@ from ape.cli.main import app
 from ape.config.loading import load_config
 from ape.core.requests import as_text
 from ape.suites.config import BenchConfig
-from tests.backends.openai.server import Server
+from tests.backends.remote.server import Server
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "bench"
 TASKS = ["first_word_letter", "sum", "diff"]

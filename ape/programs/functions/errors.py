@@ -1,19 +1,17 @@
 """What an exception in a user's program means, and how it is told."""
 
-import os
 import re
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
+from ape.core.secrets import masked, secrets_in_environment
 from ape.core.text import clip
 
 _OF_A_SERVICE = re.compile(
     r"Connect|Time[oO]ut|RateLimit|Throttl|Unavailable|Overloaded|ResourceExhausted|Transport"
     r"|URLError|OperationalError|Authentication|InternalServer"
 )
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-_SHORTEST_SECRET = 8
 
 
 def is_outage(error: BaseException) -> bool:
@@ -51,7 +49,4 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 def _without_secrets(text: str) -> str:
     """A client's error may quote the key that it took from the environment."""
-    for name, value in os.environ.items():
-        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
-            text = text.replace(value, "[key]")
-    return text
+    return masked(text, secrets_in_environment())

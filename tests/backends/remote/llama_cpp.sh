@@ -27,4 +27,4 @@ if [ ! -f "$APE_TEST_GGUF" ]; then
     mv "$work/partial.gguf" "$APE_TEST_GGUF"
 fi
 
-python -m pytest tests/backends/openai/test_llama_cpp.py "$@"
+python -m pytest tests/backends/remote/test_llama_cpp.py "$@"

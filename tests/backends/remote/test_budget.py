@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from ape.backends.ledger import BudgetOptions, Ledger
 from ape.backends.loading import load_backend
 from ape.backends.metering import RunServices
-from ape.backends.openai import OpenAIOptions
-from ape.backends.openai.prices import find_tariff
+from ape.backends.remote import RemoteOptions
+from ape.backends.remote.prices import find_tariff
 from ape.core.errors import RunError
 from ape.core.replies import Failure, Generation
 from ape.core.requests import GenerateRequest
-from tests.backends.openai.server import Action, Server, chat, faulty, in_turn
+from tests.backends.remote.server import Action, Server, chat, faulty, in_turn
 
 PRICE = {"input": 100, "output": 400}
 
@@ -75,7 +75,7 @@ def test_cached_and_cache_written_tokens_have_their_own_prices(server, connect):
 
 
 def test_the_worst_case_allows_for_the_dearer_cache_write():
-    tariff = find_tariff("gpt-6-luna", "http://127.0.0.1:1/v1", OpenAIOptions())
+    tariff = find_tariff("gpt-6-luna", "http://127.0.0.1:1/v1", RemoteOptions())
     assert tariff.most(1000, 0) == pytest.approx(1.25 * tariff.cost(1000, 0))
 
 

@@ -6,6 +6,9 @@ from typing import Any
 
 from ape.backends.base import structure_fields
 from ape.backends.ledger import most_prompt_tokens
+from ape.backends.remote.prefixes import SHORTEST, Group
+from ape.backends.remote.routes import RouteName
+from ape.backends.remote.routes.chat import SHARED
 from ape.core.requests import (
     GenerateRequest,
     InfillRequest,
@@ -15,6 +18,8 @@ from ape.core.requests import (
     as_text,
 )
 
+CACHE_OPTIONS = "prompt_cache_options"
+_CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 _TOOL_PREAMBLE_TOKENS = 600
 
 
@@ -25,24 +30,33 @@ class Payload:
     body: Mapping[str, Any]
     most_input: int
     most_output: int
+    route: RouteName = "chat"
 
     @property
     def is_chat(self) -> bool:
         return "messages" in self.body
 
-    @property
-    def route(self) -> str:
-        return "/chat/completions" if self.is_chat else "/completions"
-
-    def addressed(self, model: str, extra: Mapping[str, Any]) -> "Payload":
+    def addressed(self, model: str, extra: Mapping[str, Any], chat_route: RouteName) -> "Payload":
+        route = chat_route if self.is_chat else "completions"
         # A response schema, for one, is billed as input.
         extra_tokens = len(str(extra).encode(errors="replace")) if extra else 0
         body = {"model": model, **self.body, **extra}
-        return replace(self, body=body, most_input=self.most_input + extra_tokens)
+        if route == "messages":  # There a last message of the assistant's is always continued.
+            body = {name: value for name, value in body.items() if name not in _CONTINUE}
+        return replace(self, body=body, most_input=self.most_input + extra_tokens, route=route)
+
+    def cached_up_to(self, group: Group | None) -> "Payload":
+        """Unless told not to, OpenAI writes each whole prompt to its cache, at a surcharge."""
+        messages, body = list(self.body["messages"]), dict(self.body)
+        if group:
+            messages[group.message] = {**messages[group.message], SHARED: group.characters}
+        if self.route != "messages" and self.most_input >= SHORTEST:
+            body.setdefault(CACHE_OPTIONS, {"mode": "explicit"})
+        return replace(self, body=body | {"messages": messages})
 
     def trivial(self) -> "Payload":
         """The same settings on a prompt that no server can object to."""
-        special = ("echo", "logprobs", "suffix", "continue_final_message", "add_generation_prompt")
+        special = ("echo", "logprobs", "suffix", *_CONTINUE)
         body = {name: value for name, value in self.body.items() if name not in special}
         body |= {"messages": as_messages("Hi")} if self.is_chat else {"prompt": "Hi"}
         return replace(self, body=body, most_input=self.most_input + len("Hi"))
@@ -59,7 +73,7 @@ def text_payload(
         {"messages": as_messages(request.prompt)} if chat else {"prompt": as_text(request.prompt)}
     )
     if chat and begun_reply(request.prompt):
-        body |= {"continue_final_message": True, "add_generation_prompt": False}
+        body |= _CONTINUE
     # Definitions are billed as input, with the server's own words about them.
     defined = len((request.tools + request.json_schema).encode(errors="replace"))
     most = most_prompt_tokens(request.prompt) + (defined and defined + _TOOL_PREAMBLE_TOKENS)

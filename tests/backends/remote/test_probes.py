@@ -3,13 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ape.api.run import open_run
-from ape.backends.openai.reading import read_likelihood
-from ape.backends.openai.wire import Completion
+from ape.backends.remote.reading import read_likelihood
+from ape.backends.remote.wire import Completion
 from ape.config.common import RunConfig
 from ape.core.errors import InputError
 from ape.core.replies import NO_USAGE, Failure
 from ape.core.requests import InfillRequest, Message, ScoreRequest
-from tests.backends.openai.server import Action, error, tokenize
+from tests.backends.remote.server import Action, error, tokenize
 
 
 def echo(tokens, logprobs):

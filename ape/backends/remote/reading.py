@@ -2,19 +2,27 @@
 
 from collections.abc import Sequence
 
-from ape.backends.openai.wire import ChatMessage, Completion, TokenDetails
-from ape.core.replies import Failure, Generation, Likelihood, Usage, cut_at_stop
+from ape.backends.remote.wire import ChatMessage, Completion, TokenDetails
+from ape.core.replies import Failure, FinishReason, Generation, Likelihood, Usage, cut_at_stop
+from ape.core.text import without_reasoning
 from ape.core.tools import read_calls, write_calls
 
 
-def shows_reasoning(completion: Completion) -> bool:
-    message = completion.choices[0].message or ChatMessage()
-    details = completion.counts.completion_tokens_details or TokenDetails()
+def shows_reasoning(completion: Completion, begun: str = "") -> bool:
+    choice, counts, text = completion.choices[0], completion.counts, _text(completion, begun)
+    message = choice.message or ChatMessage()
+    if begun and not message.content and text:
+        return False
+    details = counts.completion_tokens_details or TokenDetails()
+    # Some services hide it wholly, and only bill for far more than they show.
+    is_hidden = choice.finish_reason == "length" and 2 * len(text) < (counts.completion_tokens or 1)
     return bool(
         details.reasoning_tokens
         or message.reasoning
         or message.reasoning_content
-        or _text(completion).lstrip().startswith("<think>")
+        or counts.output_tokens > (counts.completion_tokens or 0)
+        or (is_hidden and choice.text is None and not message.tool_calls)
+        or without_reasoning(text) != text.strip()
     )
 
 
@@ -25,18 +33,14 @@ def read_generation(
     choice = completion.choices[0]
     if (choice.message and choice.message.refusal) or choice.finish_reason == "content_filter":
         return Generation("", "refusal", usage)
+    finish: FinishReason = "length" if choice.finish_reason == "length" else "end"
     if calls := read_calls(choice.message and choice.message.tool_calls):
-        is_cut = choice.finish_reason == "length"
-        return Generation(write_calls(calls), "length" if is_cut else "end", usage)
-    text = _text(completion).removeprefix(begun)  # llama.cpp repeats a begun reply.
-    if text.lstrip().startswith("<think>"):
-        text = text.partition("</think>")[2]
-    if shows_reasoning(completion):
-        text = text.lstrip()  # The blank line after the reasoning is not a stop.
+        return Generation(write_calls(calls), finish, usage)
+    text = _text(completion, begun).removeprefix(begun)  # llama.cpp repeats a begun reply.
+    if shows_reasoning(completion, begun):
+        text = without_reasoning(text)
     text, stopped = cut_at_stop(text, stops)
-    if stopped:
-        return Generation(text, "stop", usage)
-    return Generation(text, "length" if choice.finish_reason == "length" else "end", usage)
+    return Generation(text, "stop" if stopped else finish, usage)
 
 
 def read_likelihood(
@@ -66,15 +70,20 @@ def read_likelihood(
                 break
         if not context[-1:].isascii() and not "".join(tokens[start:end]).endswith(continuation):
             return Failure("the server's tokens do not show where the continuation starts")
+    while start > 0 and not tokens[start - 1]:  # vLLM gives a split character to its last token.
+        start -= 1
     values = [value for value in logprobs[start:end] if value is not None]
     if not values or len(values) < end - start:
         return Failure("the server gave no log-probability for part of the continuation")
     return Likelihood(sum(values), len(values), usage)
 
 
-def _text(completion: Completion) -> str:
+def _text(completion: Completion, begun: str) -> str:
     choice = completion.choices[0]
     text = (choice.message.content if choice.message else choice.text) or ""
+    if begun and choice.message and not text:
+        # vLLM's reasoning parsers file a continued reply under reasoning, since no tag ends it.
+        text = choice.message.reasoning or choice.message.reasoning_content or ""
     return text.encode(errors="replace").decode()  # JSON can carry half a surrogate pair.
 
 

@@ -6,16 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from ape.backends.base import Feature
-from ape.backends.openai.payloads import Payload, echo_payload, text_payload
-from ape.backends.openai.reading import read_generation, read_likelihood, shows_reasoning
-from ape.backends.openai.wire import Completion
+from ape.backends.remote.payloads import Payload, echo_payload, text_payload
+from ape.backends.remote.reading import read_generation, read_likelihood, shows_reasoning
+from ape.backends.remote.wire import Completion
 from ape.core.replies import NO_USAGE, Likelihood
-from ape.core.requests import GenerateRequest, InfillRequest
+from ape.core.requests import GenerateRequest, InfillRequest, Message
 
 _REPEATED = " red house, green tree, blue water,"
 _CONTEXT = "List:" + _REPEATED * 2
 _LEAST_MEAN_LOGPROB = -8.0
 _GAP = InfillRequest("List:", " red green blue" * 33 + " red")
+_BEGUN = f"{_CONTEXT} red house, green"
+_REPEAT = GenerateRequest(
+    (Message("user", f"Write this three times:{_REPEATED}"), Message("assistant", _BEGUN))
+)
 _LONG_DESCRIPTION = " red green blue" * 100
 _OBJECT = {"type": "object", "properties": {"reply": {"type": "string"}}, "required": ["reply"]}
 _TOOL = {"name": "list", "description": _LONG_DESCRIPTION, "parameters": _OBJECT}
@@ -50,6 +54,11 @@ def _read_the_tools(completion: Completion) -> bool:
     return read is None or read >= len(_LONG_DESCRIPTION.split())
 
 
+def _went_on(completion: Completion) -> bool:
+    """A model that was shown a closed turn starts afresh, or remarks on it."""
+    return read_generation(completion, NO_USAGE, (), _BEGUN).text.lstrip().startswith("tree")
+
+
 def _greeting(limit: int, **structure: Any) -> Payload:
     documents: dict[str, Any] = {name: json.dumps(value) for name, value in structure.items()}
     fields = {"max_tokens": limit, "temperature": 0}
@@ -57,6 +66,9 @@ def _greeting(limit: int, **structure: Any) -> Payload:
 
 
 PROBES: dict[Feature, Probe] = {
+    "prefill": Probe(
+        text_payload(_REPEAT, {"max_tokens": 2, "temperature": 0}, chat=True), _went_on
+    ),
     "score": Probe(echo_payload(_CONTEXT + _REPEATED), _scored_the_repeat),
     "native_infill": Probe(
         text_payload(_GAP, {"max_tokens": 1, "temperature": 0}, chat=False), _read_the_suffix

@@ -8,8 +8,8 @@ import pytest
 
 import ape
 from ape.runs import plain
-from tests.backends.openai.searching import examples, outcome, signalled_search, start_search
-from tests.backends.openai.server import Server, chat, error, faulty, in_turn, prompt_of
+from tests.backends.remote.searching import examples, outcome, signalled_search, start_search
+from tests.backends.remote.server import Server, chat, error, faulty, in_turn, prompt_of
 
 KEY = "sk-test-0123456789abcdef"
 

@@ -7,12 +7,12 @@ from email.utils import formatdate
 import pytest
 
 from ape.backends.loading import load_backend
-from ape.backends.openai.faults import Cause, Fault, retry_after
-from ape.backends.openai.throttle import Patience, Throttle
+from ape.backends.remote.faults import Cause, Fault, retry_after
+from ape.backends.remote.throttle import Patience, Throttle
 from ape.core.errors import InputError, RunError
 from ape.core.replies import Failure, Generation
 from ape.core.requests import GenerateRequest
-from tests.backends.openai.server import FAULTS, Action, chat, error, in_turn, prompt_of
+from tests.backends.remote.server import FAULTS, Action, chat, error, in_turn, prompt_of
 
 KEY = "sk-test-0123456789abcdef"
 

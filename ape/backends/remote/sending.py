@@ -13,14 +13,14 @@ from tenacity import (
 )
 
 from ape.backends.ledger import Ledger
-from ape.backends.openai.dispatch import Cancelled
-from ape.backends.openai.endpoint import Endpoint
-from ape.backends.openai.faults import Cause, Fault
-from ape.backends.openai.options import OpenAIOptions
-from ape.backends.openai.payloads import Payload
-from ape.backends.openai.prices import Tariff
-from ape.backends.openai.throttle import Patience, Throttle
-from ape.backends.openai.wire import Completion, TokenDetails
+from ape.backends.remote.dispatch import Cancelled
+from ape.backends.remote.endpoint import Endpoint
+from ape.backends.remote.faults import Cause, Fault
+from ape.backends.remote.options import RemoteOptions
+from ape.backends.remote.payloads import Payload
+from ape.backends.remote.prices import Tariff
+from ape.backends.remote.throttle import Patience, Throttle
+from ape.backends.remote.wire import Completion, TokenDetails
 from ape.core.errors import InputError, RunError
 from ape.core.replies import NO_USAGE, Usage
 
@@ -39,7 +39,7 @@ class Sender:
     def __init__(
         self,
         name: str,
-        options: OpenAIOptions,
+        options: RemoteOptions,
         endpoint: Endpoint,
         tariff: Tariff | None,
         ledger: Ledger,
@@ -105,16 +105,18 @@ class Sender:
                     raise RunError(
                         f"{self._endpoint.url} keeps failing ({fault}). {_RESUME}"
                     ) from None
+                url = self._endpoint.url
+                lacks = not (self._endpoint.access.provider or url.endswith("/v1"))
                 raise InputError(
-                    f"{self._endpoint.url} rejects every request to {self._name} ({fault}). "
-                    "Check the model's name and options, and whether the base URL lacks /v1."
+                    f"{url} rejects every request to {self._name} ({fault}). Check the model's "
+                    f"name and options{', and whether the base URL lacks /v1' * lacks}."
                 ) from None
 
     def _attempt(
         self, payload: Payload, stalls: int, cancelled: threading.Event
     ) -> tuple[Completion, Usage]:
         worst = self.worst_case(payload)
-        with self.throttle.slot():
+        with self.throttle.slot() as ahead:
             hold = self._ledger.reserve(worst)
             if hold is None:
                 raise OverBudget
@@ -123,8 +125,8 @@ class Sender:
                 if cancelled.is_set():
                     raise Cancelled
                 charge, started = worst, time.monotonic()
-                timeout = self._patience.timeout(payload.most_output, stalls)
-                completion = self._endpoint.post(payload.route, payload.body, timeout)
+                timeout = self._patience.timeout(payload.most_output, stalls, ahead)
+                completion = self._endpoint.post(payload, timeout)
                 charge = self._usage(completion, payload, worst)
                 self._reached, self._last_success = True, time.monotonic()
                 self._patience.record(payload.most_output, self._last_success - started)
@@ -155,8 +157,9 @@ class Sender:
         if self._tariff is None:
             return Usage(1, read, written, None)
         cache = counts.prompt_tokens_details or TokenDetails()
-        cached = cache.cached_tokens or 0, cache.cache_write_tokens or 0
-        return Usage(1, read, written, self._tariff.cost(read, written, *cached))
+        return self._tariff.usage(
+            read, written, cache.cached_tokens or 0, cache.cache_write_tokens or 0
+        )
 
     def _wait(self, state: RetryCallState) -> float:
         fault, backoff = _fault(state), self._options.backoff
@@ -169,15 +172,14 @@ class Sender:
         if not self._reached and state.attempt_number >= _CHECK_ATTEMPTS:
             raise RunError(
                 f"Cannot reach {self._endpoint.url} ({_fault(state)}). Start the server, or "
-                "correct OPENAI_BASE_URL or model_options.base_url."
+                "correct its address in the environment or in model_options.base_url."
             ) from None
 
     def _raise_if_doomed(self, fault: Fault) -> None:
         url = self._endpoint.url
         if fault.cause is Cause.BAD_KEY:
             raise InputError(
-                f"{url} refused the API key ({fault}). "
-                f"Set {self._options.api_key_env} to a key that may use {self._name}."
+                f"{url} refused the API key ({fault}). {self._endpoint.access.key_advice}"
             ) from None
         if fault.cause is Cause.NO_MODEL:
             raise InputError(

@@ -2,12 +2,15 @@
 
 from contextlib import suppress
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import genai_prices
 from genai_prices.types import ModelPrice
 
-from ape.backends.openai.options import OpenAIOptions
+from ape.backends.remote.families import Family
+from ape.backends.remote.options import RemoteOptions
+from ape.backends.remote.providers import PROVIDERS
+from ape.core.replies import Usage
 
 
 class Tariff:
@@ -20,6 +23,13 @@ class Tariff:
         return max(
             self.cost(input_tokens, output_tokens),
             self.cost(input_tokens, output_tokens, 0, input_tokens),
+        )
+
+    def usage(self, input_tokens: int, output_tokens: int, read: int, written: int) -> Usage:
+        """Of the input, `read` came from the provider's cache and `written` went into it."""
+        cost = self.cost(input_tokens, output_tokens, read, written)
+        return Usage(
+            1, input_tokens, output_tokens, cost, self.cost(input_tokens, output_tokens) - cost
         )
 
     def _cost(
@@ -35,25 +45,20 @@ class Tariff:
         return float(self._rates.calc_price(usage)["total_price"])
 
 
-def find_tariff(model: str, base_url: str, options: OpenAIOptions) -> Tariff | None:
-    """The user's price, else the provider's at `base_url`, else OpenAI's for its own model."""
+def find_tariff(model: str, family: Family, base_url: str, options: RemoteOptions) -> Tariff | None:
+    """The user's price, else the provider's at `base_url`, else the maker's for a closed model."""
     if price := options.price:
-        return Tariff(
-            ModelPrice(input_mtok=Decimal(str(price.input)), output_mtok=Decimal(str(price.output)))
-        )
+        rates = {"input_mtok": price.input, "output_mtok": price.output}
+        return Tariff(ModelPrice(**{name: Decimal(str(rate)) for name, rate in rates.items()}))
     tier = options.extra_body.get("service_tier")
     context = {"service_tier": tier} if isinstance(tier, str) else None
-    usage = genai_prices.Usage()
+    listed = partial(genai_prices.calc_price, genai_prices.Usage(), price_context=context)
     with suppress(LookupError):
-        listed = genai_prices.calc_price(
-            usage, model, provider_api_url=base_url, price_context=context
-        )
-        return Tariff(listed.model_price)
+        return Tariff(listed(model, provider_api_url=base_url).model_price)
     # Closed weights cannot be self-hosted, so their name at another address means a gateway.
-    if "gpt-oss" not in model.lower():
+    if family.maker:
         with suppress(LookupError):
-            listed = genai_prices.calc_price(
-                usage, model, provider_id="openai", price_context=context
+            return Tariff(
+                listed(family.name, provider_id=PROVIDERS[family.maker].price_list).model_price
             )
-            return Tariff(listed.model_price)
     return None

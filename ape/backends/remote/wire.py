@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, Field, NonNegativeInt, model_validator
 
 
 class ChatMessage(BaseModel):
@@ -11,6 +11,16 @@ class ChatMessage(BaseModel):
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _join_parts(cls, values: Any) -> Any:
+        """Content may be a list of blocks, of which only those of text are the answer."""
+        if not isinstance(values, dict) or not isinstance(parts := values.get("content"), list):
+            return values
+        texts = [part["text"] for part in parts if part.get("type") == "text"]
+        thinks = any("thinking" in str(part.get("type")) for part in parts)
+        return {**values, "content": "".join(texts), **({"reasoning": "..."} if thinks else {})}
 
 
 class Logprobs(BaseModel):

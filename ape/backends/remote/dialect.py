@@ -7,13 +7,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ape.backends.openai.faults import Fault
-from ape.backends.openai.options import OpenAIOptions
-from ape.backends.openai.payloads import Payload
+from ape.backends.remote.families import Family
+from ape.backends.remote.faults import Cause, Fault
+from ape.backends.remote.options import RemoteOptions
+from ape.backends.remote.payloads import CACHE_OPTIONS, Payload
+from ape.backends.remote.providers import Provider
+from ape.backends.remote.routes import ROUTES, RouteName, responses
 from ape.core.errors import InputError
 from ape.core.requests import SYSTEM_ROLES, Decoding
 
-_REASONING_NAME = re.compile(r"(^|/)(o\d|gpt-([5-9]|[12]\d))(?!\d)")
 _NO_SYSTEM_ROLE = re.compile(
     r"system role not supported|does not support '(system|developer)'"
     r"|developer instruction is not enabled",
@@ -29,7 +31,7 @@ _NEUTRAL = {
     "presence_penalty": 0.0,
 }
 # Stops are also applied here, a seed is best effort, and llama.cpp's name is a second spelling.
-_DISPENSABLE = ("stop", "seed", "repeat_penalty")
+_DISPENSABLE = ("stop", "seed", "repeat_penalty", CACHE_OPTIONS)
 _NEXT_EFFORT = {"none": "low", "low": None}
 _MOST_STOPS = 4
 
@@ -42,6 +44,9 @@ class Lessons(BaseModel):
     rejected: set[str]
     seen_reasoning: bool = False
     has_system_role: bool = True
+    needs_responses: bool = False
+    reasoning_room: int | None = None
+    """Set if the server's context cannot hold the usual room."""
 
 
 class Dialect:
@@ -50,35 +55,62 @@ class Dialect:
     def __init__(
         self,
         name: str,
-        model: str,
-        options: OpenAIOptions,
-        is_openai: bool,
+        family: Family,
+        options: RemoteOptions,
+        provider: Provider | None,
         note: Callable[[str], None],
     ) -> None:
         self._name, self._options, self._note = name, options, note
-        effort = options.reasoning_effort
-        if effort is None and _REASONING_NAME.search(model):
-            effort = "none"
-        # Ollama ignores the new name and OpenAI rejects the old one, so others get both.
-        rejected = {"max_tokens", "repeat_penalty"} if is_openai else set()
-        self.lessons = Lessons(effort=effort, effort_tried=effort is not None, rejected=rejected)
+        self._family, effort = family, options.reasoning_effort or family.effort
+        # Ollama ignores the limit's new name and OpenAI rejects the old one, so others get both.
+        self.lessons = Lessons(
+            effort=effort,
+            effort_tried=effort is not None or family.maker in ("anthropic", "gemini"),
+            rejected={*family.rejected, *(provider.rejected if provider else ())},
+        )
         self._lock = threading.Lock()
 
     @property
+    def route(self) -> RouteName:
+        """Of a chat."""
+        if self._name.startswith("anthropic:"):
+            return "messages"
+        is_needed = self.lessons.needs_responses or self._family.needs_responses
+        return "responses" if is_needed or self._options.api == "responses" else "chat"
+
+    @property
+    def marks_prefixes(self) -> bool:
+        is_refused = CACHE_OPTIONS in self.lessons.rejected or not self.lessons.has_system_role
+        return self._family.marks_prefixes and not is_refused
+
+    @property
+    def reasoning_room(self) -> int:
+        return self.reasons * (self.lessons.reasoning_room or self._options.reasoning_tokens)
+
+    @property
     def reasons(self) -> bool:
-        return self.lessons.seen_reasoning or self.lessons.effort not in (None, "none")
+        is_known = self._family.thinks or self.lessons.seen_reasoning
+        return is_known or self.lessons.effort not in (None, "none")
 
     def snapshot(self) -> Lessons:
         with self._lock:
             return self.lessons.model_copy(deep=True)
 
-    def fields(self, settings: Decoding, *, chat: bool) -> dict[str, Any]:
+    def fields(self, settings: Decoding, *, chat: bool, room: int | None = None) -> dict[str, Any]:
         """The fields for `settings`. `n` is never among them: each sample is its own request."""
         fields: dict[str, Any] = {"temperature": settings.temperature or 0}
         for name, neutral in _NEUTRAL.items():
             if (value := getattr(settings, name)) != neutral:
                 fields[name] = value
-        if settings.temperature:
+        if self._family.takes_one_sampler and "top_p" in settings.optional:
+            fields.pop("top_p", None)
+        elif (
+            self._family.takes_one_sampler
+            and "top_p" in fields
+            and "temperature" in settings.optional
+        ):
+            del fields["temperature"]
+        elif settings.temperature and not self._family.takes_one_sampler:
             fields["top_p"] = settings.top_p  # A server's own default may be lower than 1.
         if "repetition_penalty" in fields:
             fields["repeat_penalty"] = settings.repetition_penalty
@@ -89,7 +121,9 @@ class Dialect:
                 fields["stop"] = list(settings.stop[:_MOST_STOPS])
             if chat and self.lessons.effort is not None:
                 fields["reasoning_effort"] = self.lessons.effort
-            limit = settings.max_tokens + (self._options.reasoning_tokens if self.reasons else 0)
+            limit = settings.max_tokens + (self.reasoning_room if room is None else room)
+            if chat and self.route == "responses":
+                limit = max(limit, responses.LEAST_OUTPUT_TOKENS)
             names = (
                 [n for n in _LIMIT_FIELDS if n not in self.lessons.rejected]
                 if chat
@@ -102,13 +136,18 @@ class Dialect:
 
     def adapt(self, fault: Fault, payload: Payload, settings: Decoding) -> bool:
         """Learn from the rejection of `payload`. False if it blames none of its settings."""
+        if fault.cause is Cause.NEEDS_RESPONSES and payload.route == "chat":
+            self.lessons.needs_responses = True
+            return True
+        if fault.cause is not Cause.REJECTED:
+            return False
         has_system = any(m["role"] in SYSTEM_ROLES for m in payload.body.get("messages", ()))
         if has_system and _NO_SYSTEM_ROLE.search(str(fault)):
             self.lessons.has_system_role = False
             self._note(f"{self._name} has no system role, so that text goes before the input.")
             return True
         sent = {name: value for name, value in payload.body.items() if name not in _CONTENT}
-        name = _blamed(fault, sent)
+        name = _blamed(fault, sent, ROUTES[payload.route].names)
         if name is None:
             return False
         # A reasoning model takes these only with its reasoning off.
@@ -135,6 +174,10 @@ class Dialect:
                 )
         return True
 
+    def notice_small_context(self, room: int) -> None:
+        self.lessons.reasoning_room = min(room, self.lessons.reasoning_room or room)
+        self._note(f"The context of {self._name} leaves it less room to reason than usual.")
+
     def notice_reasoning(self) -> None:
         """Record that the model reasons, so that later requests leave room for it."""
         self.lessons.seen_reasoning = True
@@ -152,9 +195,11 @@ def _may_drop(name: str, settings: Decoding) -> bool:
     return name == "top_p" and settings.top_p == 1
 
 
-def _blamed(fault: Fault, sent: Mapping[str, Any]) -> str | None:
+def _blamed(fault: Fault, sent: Mapping[str, Any], spellings: Mapping[str, str]) -> str | None:
     """The field that the error's `param` gives, or else the first that its message names."""
-    if fault.field in sent:
-        return fault.field
-    named = re.search(rf"\b({'|'.join(map(re.escape, sent))})\b", str(fault))
-    return named[1] if named else None
+    spellings = {"prompt_cache_breakpoint": CACHE_OPTIONS, **spellings}
+    names = {name: name for name in sent} | {a: b for a, b in spellings.items() if b in sent}
+    if fault.field in names:
+        return names[fault.field]
+    named = re.search(rf"\b({'|'.join(map(re.escape, names))})\b", f"{fault} {fault.field}")
+    return names[named[1]] if named else None

@@ -1,4 +1,4 @@
-"""The Backend over an OpenAI-compatible server."""
+"""The Backend over a server."""
 
 import json
 import threading
@@ -12,23 +12,27 @@ from ape.backends.base import Backend, Feature, OnResult, ReplyT, cannot_score
 from ape.backends.cache_keys import cache_key
 from ape.backends.ledger import OVER_BUDGET
 from ape.backends.metering import RunServices
-from ape.backends.openai.dialect import Dialect, Lessons
-from ape.backends.openai.dispatch import dispatch
-from ape.backends.openai.endpoint import Endpoint
-from ape.backends.openai.faults import Cause, Fault
-from ape.backends.openai.options import OpenAIOptions
-from ape.backends.openai.payloads import (
+from ape.backends.remote.access import Access
+from ape.backends.remote.dialect import Dialect, Lessons
+from ape.backends.remote.dispatch import dispatch
+from ape.backends.remote.doubts import cut_prompt, ignores_temperature
+from ape.backends.remote.endpoint import Endpoint
+from ape.backends.remote.families import family_of
+from ape.backends.remote.faults import Cause, Fault
+from ape.backends.remote.options import RemoteOptions
+from ape.backends.remote.payloads import (
     Payload,
     begun_reply,
     echo_payload,
     scored_texts,
     text_payload,
 )
-from ape.backends.openai.prices import find_tariff
-from ape.backends.openai.probes import PROBES
-from ape.backends.openai.reading import read_generation, read_likelihood, shows_reasoning
-from ape.backends.openai.sending import OverBudget, Sender
-from ape.backends.openai.wire import Completion
+from ape.backends.remote.prefixes import Group, Prefixes
+from ape.backends.remote.prices import find_tariff
+from ape.backends.remote.probes import PROBES
+from ape.backends.remote.reading import read_generation, read_likelihood, shows_reasoning
+from ape.backends.remote.sending import OverBudget, Sender
+from ape.backends.remote.wire import Completion
 from ape.backends.wrapper import RequestT
 from ape.core.errors import InputError
 from ape.core.events import Event
@@ -54,24 +58,34 @@ _IDENTITY_OPTIONS = {
 }
 _MOST_ADAPTATIONS = 16
 _CHAT_TOKENS, _MESSAGE_TOKENS = 3, 4
-_SMALLEST_CONTEXT_TOKENS = 512
+_LEAST_ROOM = 256
+_CALLS_A_PREFIX = 16
+"""About how many calls of a search read a prefix for each that writes one."""
 
 
-class OpenAIBackend(Backend):
+class RemoteBackend(Backend):
     def __init__(
-        self, model: str, options: OpenAIOptions | None = None, services: RunServices | None = None
+        self,
+        spec: str,
+        options: RemoteOptions,
+        services: RunServices | None = None,
+        access: Access | None = None,
     ) -> None:
-        self.name = f"openai:{model}"
-        self._model, self._options = model, options or OpenAIOptions()
+        self.name, (kind, _, model) = spec, spec.partition(":")
+        if kind == "anthropic" and options.api != "chat":
+            raise InputError(f"{spec} has only its own API. Leave model_options.api unset.")
+        self._model, self._options = model, options
         self._services = services or RunServices()
-        self.context_tokens = self._options.context_tokens
-        self._endpoint = Endpoint(self._options)
-        self._tariff = find_tariff(model, self._endpoint.url, self._options)
+        self.context_tokens = options.context_tokens
+        self._access = access = access or Access.find(kind, options)
+        self.destination = access.description
+        self._endpoint = Endpoint(kind, access, options.headers)
+        self._family = family_of(model, is_native_claude=kind == "anthropic")
+        self._tariff = find_tariff(model, self._family, access.url, options)
         self._notes: dict[str, bool] = {}
         """Each remark from the worker threads, and whether it has been passed on."""
-        self._dialect = Dialect(
-            self.name, model, self._options, self._endpoint.is_openai, self._note
-        )
+        self._dialect = Dialect(spec, self._family, options, access.provider, self._note)
+        self._prefixes = Prefixes()
         self._sender = Sender(
             self.name,
             self._options,
@@ -90,17 +104,27 @@ class OpenAIBackend(Backend):
 
     def metered(self, services: RunServices) -> Self:
         # The copy stays with this backend's server and key, whatever the environment says by now.
-        return type(self)(self._model, self._endpoint.pinned_options(), services)
+        return type(self)(self.name, self._options, services, self._access)
 
     def generate(
         self, requests: Sequence[GenerateRequest], on_result: OnResult[Generation] | None = None
     ) -> Sequence[Generation | Failure]:
-        if not self.supports("prefill") and any(begun_reply(r.prompt) for r in requests):
+        if any(begun_reply(r.prompt) for r in requests) and not self.supports("prefill"):
             raise InputError(
-                f"{self.name} cannot continue a begun reply. Remove layout.reply_start, or, on "
-                "vLLM, SGLang or llama.cpp, set model_options.prefill=true."
+                f"{self.name} cannot continue a begun reply. Remove it or, if you know that the "
+                "server can, set model_options.prefill=true."
             )
-        return self._run(self._write, requests, on_result)
+        is_cached = self._family.maker and self._options.api != "completions"
+        groups = list(self._prefixes.groups(requests)) if is_cached else []
+        replies = self._run(self._write, requests, on_result, groups)
+        if ignores_temperature(requests, replies):
+            self._note(
+                f"Every sample of {self.name} is the same, so its server seems to ignore the "
+                "temperature. For transformers serve, set do_sample in the checkpoint's "
+                "generation_config.json."
+            )
+            self._pass_on_notes()
+        return replies
 
     def infill(
         self, requests: Sequence[InfillRequest], on_result: OnResult[Generation] | None = None
@@ -135,7 +159,9 @@ class OpenAIBackend(Backend):
 
     def identity(self) -> str:
         options = self._options.model_dump(include=_IDENTITY_OPTIONS)
-        return json.dumps(["openai", 1, self._endpoint.url, self._model, options], sort_keys=True)
+        options["prefill"] = bool(options["prefill"])
+        protocol = "anthropic" if self.name.startswith("anthropic:") else "openai"
+        return json.dumps([protocol, 1, self._endpoint.url, self._model, options], sort_keys=True)
 
     def count_tokens(self, prompt: PromptText) -> int:
         framing = 0 if isinstance(prompt, str) else _CHAT_TOKENS + _MESSAGE_TOKENS * len(prompt)
@@ -144,6 +170,16 @@ class OpenAIBackend(Backend):
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
         return self._tariff.cost(input_tokens, output_tokens) if self._tariff else None
 
+    def usual_usage(self, input_tokens: int, output_tokens: int, shared: int) -> Usage:
+        if not (self._tariff and self._family.maker) or shared < self._family.shortest_cached:
+            return super().usual_usage(input_tokens, output_tokens, shared)
+        written = shared // _CALLS_A_PREFIX
+        return self._tariff.usage(input_tokens, output_tokens, shared - written, written)
+
+    @property
+    def protocol(self) -> str:  # type: ignore[override]
+        return self._dialect.route
+
     def describe(self, request: GenerateRequest) -> dict[str, Any]:
         return {
             name: value for name, value in self._payload(request).body.items() if name != "model"
@@ -151,18 +187,20 @@ class OpenAIBackend(Backend):
 
     def _run(
         self,
-        answer: Callable[[RequestT, threading.Event], ReplyT | Failure],
+        answer: Callable[[RequestT, Group | None, threading.Event], ReplyT | Failure],
         requests: Sequence[RequestT],
         on_result: OnResult[ReplyT] | None,
+        groups: Sequence[Group] = (),
     ) -> list[ReplyT | Failure]:
         if not requests:
             return []
-        self._endpoint.require_key()
+        self._access.require_key()
+        group_of = {at: group for group in groups for at in group.positions}
         replies: dict[int, ReplyT | Failure] = {}
 
         def work(position: int, cancelled: threading.Event) -> ReplyT | Failure:
             try:
-                return answer(requests[position], cancelled)
+                return answer(requests[position], group_of.get(position), cancelled)
             except OverBudget:
                 return OVER_BUDGET
 
@@ -179,8 +217,9 @@ class OpenAIBackend(Backend):
         order = self._sending_order(requests)
         fields = self._payload(requests[order[0]]).body.keys()
         throttle = self._sender.throttle
+        cold = {group.positions[0]: group.positions[1:] for group in groups if not group.is_warm}
         untried = not fields <= self._accepted_fields
-        dispatch(order, work, deliver, lambda: throttle.limit, head_start=untried)
+        dispatch(order, work, deliver, lambda: throttle.limit, head_start=untried, followers=cold)
         return [replies[position] for position in range(len(requests))]
 
     def _sending_order(self, requests: Sequence[Request]) -> Sequence[int]:
@@ -196,36 +235,46 @@ class OpenAIBackend(Backend):
         return sorted(order, key=lambda at: _sent_text(requests[at]))
 
     def _write(
-        self, request: GenerateRequest | InfillRequest, cancelled: threading.Event
+        self,
+        request: GenerateRequest | InfillRequest,
+        group: Group | None,
+        cancelled: threading.Event,
     ) -> Generation | Failure:
+        dialect, less_room = self._dialect, None
         for _ in range(_MOST_ADAPTATIONS):
-            payload = self._payload(request)
+            room = dialect.reasoning_room if less_room is None else less_room
+            payload = plain = self._payload(request, room)
+            if dialect.marks_prefixes and plain.is_chat:
+                payload = plain.cached_up_to(group)
             try:
                 completion, usage = self._send(payload, cancelled)
             except Fault as fault:
                 if fault.cause is Cause.FILTERED:
                     return Generation("", "refusal", Usage(calls=1))
-                if fault.cause is Cause.REJECTED and self._dialect.adapt(fault, payload, request):
-                    continue
-                return self._give_up(fault, payload, cancelled)
-            if failure := _truncated(completion, request):
+                if fault.cause is Cause.TOO_LONG and room > _LEAST_ROOM:
+                    less_room = room // 2  # The room is APE's doing, and not the prompt's.
+                elif not dialect.adapt(fault, payload, request):
+                    return self._give_up(fault, payload, cancelled)
+                continue
+            if less_room and usage.input_tokens + request.max_tokens < less_room:
+                dialect.notice_small_context(less_room)
+            if failure := cut_prompt(completion, _sent_text(request)):
                 return failure
             begun = begun_reply(request.prompt) if isinstance(request, GenerateRequest) else ""
-            reply = read_generation(
-                completion, usage, request.stop, begun if payload.is_chat else ""
-            )
-            if reply.finish_reason == "refusal" or not shows_reasoning(completion):
+            begun *= payload.is_chat
+            reply = read_generation(completion, usage, request.stop, begun)
+            if reply.finish_reason == "refusal" or not shows_reasoning(completion, begun):
                 return reply
-            self._dialect.notice_reasoning()
-            cut_short = reply.finish_reason == "length"
-            if (cut_short or not reply.text) and self._payload(request) != payload:
+            dialect.notice_reasoning()
+            is_lacking = reply.finish_reason == "length" or not reply.text
+            if is_lacking and self._payload(request, less_room) != plain:
                 continue  # It was sent before the model was known to reason, with no room for it.
-            if cut_short and not reply.text:
-                return Generation("", "thinking", usage)
-            return reply
+            return reply if reply.text else Generation("", "thinking", usage)
         return Failure("the server rejected every form of the request")
 
-    def _score(self, request: ScoreRequest, cancelled: threading.Event) -> Likelihood | Failure:
+    def _score(
+        self, request: ScoreRequest, _: Group | None, cancelled: threading.Event
+    ) -> Likelihood | Failure:
         context, continuation = scored_texts(request)
         if not continuation:
             return Likelihood(0.0, 0)
@@ -236,16 +285,18 @@ class OpenAIBackend(Backend):
             return self._give_up(fault, payload, cancelled)
         return read_likelihood(completion, usage, context, continuation)
 
-    def _payload(self, request: Request) -> Payload:
+    def _payload(self, request: Request, room: int | None = None) -> Payload:
         if isinstance(request, ScoreRequest):
             payload = echo_payload("".join(scored_texts(request)))
         else:
-            chat = isinstance(request, GenerateRequest) and self._options.api == "chat"
+            chat = isinstance(request, GenerateRequest) and self._options.api != "completions"
             no_system = chat and not self._dialect.lessons.has_system_role
             if no_system and isinstance(request, GenerateRequest):
                 request = replace(request, prompt=without_system_role(as_chat(request.prompt)))
-            payload = text_payload(request, self._dialect.fields(request, chat=chat), chat=chat)
-        return payload.addressed(self._model, self._options.extra_body)
+            payload = text_payload(
+                request, self._dialect.fields(request, chat=chat, room=room), chat=chat
+            )
+        return payload.addressed(self._model, self._options.extra_body, self._dialect.route)
 
     def _send(self, payload: Payload, cancelled: threading.Event) -> tuple[Completion, Usage]:
         answer = self._sender.send(payload, cancelled)
@@ -268,16 +319,19 @@ class OpenAIBackend(Backend):
         return Failure(str(fault), prompt_at_fault=prompt_at_fault)
 
     def _has(self, feature: Feature) -> bool:
-        if feature not in PROBES:
-            plain_text = self._options.api == "completions"
-            return plain_text or (feature == "prefill" and self._options.prefill)
-        is_of_a_chat = PROBES[feature].payload.is_chat
-        if is_of_a_chat and self._options.api != "chat":
+        options, is_plain = self._options, self._options.api == "completions"
+        if feature == "raw_text" or (feature == "prefill" and is_plain):
+            return is_plain
+        if feature == "prefill" and options.prefill is not None:
+            return options.prefill
+        is_structure = feature in ("json_schema", "tools")
+        if is_structure and is_plain:
             return False
-        if self._endpoint.is_openai:
-            return is_of_a_chat  # Its /completions route is gone.
+        if self._access.provider or self._family.maker or options.api == "responses":
+            # Hosted models have no /completions route.
+            return is_structure or (feature == "prefill" and self._family.continues_replies)
         if self._services.dry:
-            return feature != "native_infill"  # Only a call could rule it out.
+            return is_structure or feature == "score"  # Only a call could rule these out.
         if feature not in self._features:
             store, key = self._services.store, cache_key(self.identity(), feature)
             known = store.get(key, TypeAdapter(bool)) if store else None
@@ -286,8 +340,9 @@ class OpenAIBackend(Backend):
 
     def _probe(self, feature: Feature, key: bytes) -> bool:
         """Try the feature once, since some servers take its fields and silently ignore them."""
+        self._access.require_key()
         probe, cancelled = PROBES[feature], threading.Event()
-        payload = probe.payload.addressed(self._model, self._options.extra_body)
+        payload = probe.payload.addressed(self._model, self._options.extra_body, "chat")
         try:
             works = probe.passed(self._send(payload, cancelled)[0])
         except Fault as fault:
@@ -317,12 +372,3 @@ class OpenAIBackend(Backend):
 
 def _sent_text(request: Request) -> str:
     return request.prefix if isinstance(request, InfillRequest) else as_text(request.prompt)
-
-
-def _truncated(completion: Completion, request: Request) -> Failure | None:
-    """Ollama cuts a long prompt without a word. A whole one has at least a token for each word."""
-    read = completion.counts.prompt_tokens or 0
-    if _SMALLEST_CONTEXT_TOKENS <= read < len(_sent_text(request).split()):
-        reason = f"the server cut the prompt to {read:,} tokens; raise its context length"
-        return Failure(reason, prompt_at_fault=True)
-    return None

@@ -3,7 +3,7 @@ import pytest
 from ape.backends.ledger import BudgetOptions, Ledger
 from ape.backends.loading import load_backend
 from ape.backends.metering import RunServices
-from tests.backends.openai.server import Server
+from tests.backends.remote.server import Server
 
 
 @pytest.fixture

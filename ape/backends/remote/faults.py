@@ -9,15 +9,22 @@ from enum import Enum, auto
 
 _NO_QUOTA = re.compile(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|_spend_limit_exceeded"
-    r"|organization_usage_limit_exceeded"
+    r"|organization_usage_limit_exceeded|credit balance is too low|reached your .{0,30}usage limits"
 )
+_BAD_KEY = re.compile(r"API key not valid|API_KEY_INVALID|API key expired|pass a valid API key")
+_NEEDS_RESPONSES = re.compile(r"v1/responses|Responses API")
 _NO_MODEL = re.compile(
-    r"model_not_found|DeploymentNotFound|not a valid model"
+    r"model_not_found|DeploymentNotFound|not a valid model|not_found_error.{0,9}model:"
     r"|\bmodel\b.{0,200}(not found|does not exist|deprecated|shut down)",
     re.IGNORECASE,
 )
-_TOO_LONG = re.compile(r"context[ _](length|size|window)|maximum model length|too long", re.I)
-_FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt")
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window)|maximum model length|max_model_len|too long|exceeds the maximum number of tokens",
+    re.I,
+)
+_FILTERED = re.compile(
+    r"content_filter|content_policy|invalid_prompt|input was flagged|requires moderation"
+)
 
 
 class Cause(Enum):
@@ -31,6 +38,7 @@ class Cause(Enum):
     NO_QUOTA = auto()
     NO_MODEL = auto()
     NO_ROUTE = auto()
+    NEEDS_RESPONSES = auto()
     TOO_LONG = auto()
     FILTERED = auto()
     REJECTED = auto()
@@ -64,10 +72,12 @@ def cause_of(status: int, text: str) -> Cause:
         return Cause.RATE_LIMIT
     if status in (408, 409) or (status >= 500 and status != 501):
         return Cause.BROKEN
-    if status in (401, 403):
-        return Cause.BAD_KEY
     if _FILTERED.search(text):
         return Cause.FILTERED
+    if status in (401, 403) or _BAD_KEY.search(text):
+        return Cause.BAD_KEY
+    if _NEEDS_RESPONSES.search(text):
+        return Cause.NEEDS_RESPONSES
     if status == 413 or _TOO_LONG.search(text):
         return Cause.TOO_LONG
     if _NO_MODEL.search(text):

@@ -1,10 +1,10 @@
 import pytest
 
-from ape.backends.openai import OpenAIOptions
-from ape.backends.openai.dialect import Dialect
+from ape.backends.remote import RemoteOptions
+from ape.backends.remote.dialect import Dialect
 from ape.core.errors import InputError
 from ape.core.requests import GenerateRequest
-from tests.backends.openai.server import Action, chat, error, in_turn, prompt_of
+from tests.backends.remote.server import Action, chat, error, in_turn, prompt_of
 
 PROMPT = "Write it backwards exactly.\nInput: abc"
 
@@ -89,7 +89,7 @@ def test_the_token_limit_is_never_dropped(server, connect):
 
 
 def test_openai_itself_gets_only_the_new_name_of_the_limit():
-    dialect = Dialect("openai:gpt-6-luna", "gpt-6-luna", OpenAIOptions(), True, print)
+    dialect = Dialect("openai:gpt-6-luna", "gpt-6-luna", RemoteOptions(), True, print)
     assert dialect.fields(GenerateRequest(PROMPT, max_tokens=5), chat=True) == {
         "temperature": 0,
         "reasoning_effort": "none",

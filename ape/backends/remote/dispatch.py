@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping, Sequence
+from heapq import heappop, heappush
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
@@ -18,19 +18,23 @@ class Cancelled(Exception):
 
 
 def dispatch(
-    jobs: Iterable[int],
+    jobs: Sequence[int],
     work: Callable[[int, threading.Event], ResultT],
     deliver: Callable[[int, ResultT], None],
     limit: Callable[[], int],
     *,
     head_start: bool,
+    followers: Mapping[int, Sequence[int]],
 ) -> None:
     """Do `work` for each job, `limit()` at a time. Its event is set once the batch is given up.
 
     With `head_start` the first job goes alone, so that a fault in all of them costs one call.
+    A job's `followers` start only once it is done.
     The threads are daemons: Ctrl-C does not wait for a stalled server.
     """
-    waiting = deque(jobs)
+    held = {job for own in followers.values() for job in own}
+    ranks = {job: rank for rank, job in enumerate(jobs)}
+    waiting = [rank for job, rank in ranks.items() if job not in held]
     done: SimpleQueue[tuple[int, ResultT | BaseException]] = SimpleQueue()
     cancelled = threading.Event()
     running = 0
@@ -56,7 +60,7 @@ def dispatch(
     try:
         while waiting or running:
             while waiting and running < (1 if head_start else limit()):
-                threading.Thread(target=run, args=(waiting.popleft(),), daemon=True).start()
+                threading.Thread(target=run, args=(jobs[heappop(waiting)],), daemon=True).start()
                 running += 1
             try:
                 job, result = done.get(timeout=_HEAD_START_SECONDS)
@@ -68,6 +72,8 @@ def dispatch(
             if isinstance(result, BaseException):
                 collect_rest()
                 raise result
+            for follower in followers.get(job, ()):
+                heappush(waiting, ranks[follower])
             deliver(job, result)
     finally:
         cancelled.set()

@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 import ape
-from tests.backends.openai.llama_server import llama_server
+from tests.backends.remote.llama_server import llama_server
 
 GGUF = os.environ.get("APE_TEST_GGUF")
 pytestmark = [
     pytest.mark.real_model,
     pytest.mark.skipif(
         not (GGUF and shutil.which("llama-server")),
-        reason="needs llama.cpp and a model file: run tests/backends/openai/llama_cpp.sh",
+        reason="needs llama.cpp and a model file: run tests/backends/remote/llama_cpp.sh",
     ),
 ]
 
