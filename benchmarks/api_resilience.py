@@ -1,6 +1,6 @@
 """Whether faults and kills change what `ape search` finds, and what they cost.
 
-python -m benchmarks.api_resilience [--kills 20] [--seed 0]
+python -m benchmarks.api_resilience [--kills 20] [--seed 0] [--model SPEC]
 """
 
 import argparse
@@ -11,15 +11,15 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.backends.remote.searching import outcome, start_search
+from tests.backends.remote.searching import MODELS, outcome, start_search
 from tests.backends.remote.server import STALL_SECONDS, Server, faulty
 
 CONCURRENCY = 8
-FLAGS = (
+FLAGS = [
     *("--out", "run"),
     *("--set", f"model_options.concurrency={CONCURRENCY}"),
     *("--set", f"model_options.timeout={STALL_SECONDS / 2}"),
-)
+]
 
 
 def finish(folder, server):
@@ -46,7 +46,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--model", choices=MODELS, default=MODELS[0])
     args = parser.parse_args()
+    FLAGS.extend(("--model", args.model))
     rng = random.Random(args.seed)
     with TemporaryDirectory() as scratch, Server(latency=0.01) as server:
         root = Path(scratch)

@@ -44,7 +44,7 @@ def main() -> None:
         metric="choice",
         objective="mean",
         # Sized for two cores.
-        split={"max_selection": 100, "max_test": 150},
+        split={"max_selection": 80, "max_test": 120},
         reflect={"rounds": 0},
         demos={"candidates": 2},
         on_event=show,

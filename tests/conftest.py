@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from ape.backends.remote.providers import PROVIDERS
+
 settings.register_profile(
     "ape", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -11,6 +13,7 @@ settings.load_profile("ape")
 def isolated(tmp_path_factory, monkeypatch):
     """Keep each test away from the user's cache, key, endpoint and working folder."""
     monkeypatch.setenv("APE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    for provider in PROVIDERS.values():
+        monkeypatch.setenv(provider.url_env, "http://127.0.0.1:9/v1")
+        monkeypatch.delenv(provider.key_env, raising=False)
     monkeypatch.chdir(tmp_path_factory.mktemp("work"))

@@ -31,7 +31,7 @@ class Estimate:
     low: Usage
     """If proposals are short and one of the first is perfect."""
     high: Usage
-    """If proposals and replies are long and every round runs, with no prompt cache, or else at the cap."""
+    """If proposals and replies are long and every round runs, uncached; or else at the cap."""
 
 
 @dataclass(frozen=True)

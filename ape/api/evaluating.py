@@ -11,7 +11,7 @@ from ape.api.notes import describe_calls
 from ape.api.run import open_run
 from ape.api.saved_runs import load_runs
 from ape.api.task import MetricSpec, has_tools, note_unfilled, with_labels
-from ape.api.users_program import NamedTexts
+from ape.api.users_program import NamedTexts, with_texts_of
 from ape.config.eval import EvalConfig
 from ape.config.loading import ConfigSource, load_config, merge
 from ape.config.prompts import check_prompt, read_prompt_file
@@ -50,9 +50,7 @@ def evaluate(
     named = {"metric": metric} if isinstance(metric, str) else {}
     options = load_config(EvalConfig, config, settings | named)
     if options.program and prompts is not None:
-        listed = prompts if isinstance(prompts, list | tuple) else [prompts]
-        texts = [one.prompts if isinstance(one, Prompt) else one for one in listed]
-        options, prompts = load_config(EvalConfig, options, {"program_prompts": texts}), None
+        options, prompts = _with_named_prompts(options, prompts), None
     objects = [name for name, value in (("model", model), ("metric", metric)) if value]
     saved = load_runs(options, objects)
     if saved.settings:
@@ -116,6 +114,15 @@ def evaluate(
         )
         run.write_json("eval.json", result)
     return result
+
+
+def _with_named_prompts(config: EvalConfig, prompts: object) -> EvalConfig:
+    listed = prompts if isinstance(prompts, list | tuple) else [prompts]
+    written = [one for one in listed if not isinstance(one, Prompt)]
+    given = EvalConfig.parse({"program_prompts": written}).program_prompts
+    known, rest = [*given, *config.program_prompts], iter(given)
+    rows = [with_texts_of(one, known) if isinstance(one, Prompt) else next(rest) for one in listed]
+    return config.model_copy(update={"program_prompts": tuple(rows)})
 
 
 def _check_program(config: EvalConfig, plain: Sequence[object], has_named: bool) -> None:

@@ -75,7 +75,7 @@ def plan_grid(
     tell: OnEvent,
 ) -> list[Entry]:
     """Open every model and check every row before any of them runs."""
-    entries = []
+    entries: list[Entry] = []
     for model, strategy, changes in product(models, config.strategies, config.calls):
         backend, given = run.backend(*model), changes.model_dump(exclude_none=True)
         own = config.model_copy(update={"call": config.call.model_copy(update=given)})
@@ -96,11 +96,13 @@ def plan_grid(
         for number, written in enumerate(prompts):
             if isinstance(written, Mapping):
                 code, prompt = (
-                    open_code(own, written, task, run, model, tell),
+                    open_code(own, written, task, dataset, run, model, tell),
                     as_candidate(written),
                 )
-                # A later row may fail through its own prompts.
-                runner = UserProgram(task, code, None if number else prompt, len(dataset.examples))
+                # A later row may fail through its own prompts, where it has the first row's names.
+                first = entries[0].prompt if entries else prompt
+                own_prompts = first if first.prompts.keys() == written.keys() else prompt
+                runner = UserProgram(task, code, own_prompts, len(dataset.examples))
                 label = names.get(prompt) or f"prompts {number + 1}"
                 entries.append(
                     Entry(" | ".join(filter(None, [label, *shared])), prompt, runner, None)

@@ -108,6 +108,8 @@ def closing_notes(
             f"Your prompt gets {len(failed)} of the must_pass examples wrong, such as "
             f"{first_input!r}, and so does the winner."
         )
+    if len({outcome.example.tools for outcome in outcomes}) > 1:
+        yield "Each row was sent its own tools, which no export holds. Add them to your requests."
     if config.demos.nearest and not winner.layout.nearest:
         yield "Retrieved demos were not shown to be ahead, so the winner needs no retrieval."
     if config.budget.is_set or size != problem.usual_test:

@@ -146,7 +146,7 @@ def pose(
 
     def answering(graded: Task) -> Program:
         if code:
-            return UserProgram(graded, code, own if graded is task else None, len(splits.selection))
+            return UserProgram(graded, code, own, len(splits.selection))
         return make_program("accuracy", graded, strategy)
 
     program = tester = answering(task)

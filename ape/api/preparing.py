@@ -207,7 +207,7 @@ def prepare_search(
         own, code = check_sendable(Prompt("", layout=task.layout), dataset, backend), None
         if config.prompts:
             own = as_candidate(config.prompts)
-            code = open_code(config, config.prompts, task, run, target, tell)
+            code = open_code(config, config.prompts, task, dataset, run, target, tell)
         elif config.prompt:
             own = users_prompt(config.prompt, config, dataset, task)
         for remark in note_unfilled(config.prompt, dataset):
@@ -264,6 +264,8 @@ def _second_judge(
     if not isinstance(task.metric, JudgeMetric):
         raise InputError("verdict_judge is a second judge for a rubric. Add --rubric.")
     backend = open_companion(run, config.verdict_judge, config.verdict_judge_options, target)
+    if backend is task.metric.backend:
+        raise InputError(f"{backend.name} is the search's judge. Name another as verdict_judge.")
     return JudgeMetric(backend, config.rubric)
 
 

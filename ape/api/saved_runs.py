@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ape.api.task import load_examples
+from ape.backends.remote.providers import PROVIDERS
 from ape.config.eval import EvalConfig
 from ape.config.named import NamedOptions
 from ape.core.errors import InputError
@@ -97,6 +98,11 @@ def _named(result: SearchResult, stored: dict[str, Any]) -> dict[str, NamedOptio
             raise InputError(
                 f'The run used a server of its own for "{name}". Export its prompts, and name them '
                 "and that server in a config."
+            )
+        if own.get("model") and own["model"].partition(":")[0] not in (*PROVIDERS, "hf", "fake"):
+            raise InputError(
+                f'The model of "{name}" was a Python object, which a folder cannot hold. Give '
+                "[your prompts, result.best] as the rows."
             )
         usual = plain(NamedOptions(prompt="any"))
         for key in ("call", "layout"):  # Only what it set is laid over the run's.

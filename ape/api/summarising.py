@@ -105,7 +105,9 @@ def _evaluated_call(prepared: Prepared, state: SearchState, winner: Prompt) -> d
     task, tester, example = prepared.problem.task, prepared.problem.tester, state.test.examples[0]
     if isinstance(tester, UserProgram):
         return {"call": {name: _step_call(step) for name, step in tester.code.steps.items()}}
-    request = GenerateRequest(winner.for_example(example), **task.decoding(winner))
+    shares_tools = all(other.tools == example.tools for other in state.test.examples)
+    decoding = task.decoding(winner, example if shares_tools else None)
+    request = GenerateRequest(winner.for_example(example), **decoding)
     if prepared.config.find == "trigger" and isinstance(tester, StrategyProgram):
         request = tester.sampler.first_request((winner, example), None)
     limits = [rollout.max_tokens for rollout in state.test.rows[winner].values()]
@@ -115,6 +117,7 @@ def _evaluated_call(prepared: Prepared, state: SearchState, winner: Prompt) -> d
         kept = any(message["role"] in SYSTEM_ROLES for message in body["messages"])
         form = "messages" if kept else "messages_without_system"
     is_limited = (task.has_answers and not task.calls_tools) or "max_tokens" in task.call
+    is_limited |= task.backend.protocol == "messages"  # There every request needs a limit.
     return {"call": _settings(body, is_limited), "form": form, "protocol": task.backend.protocol}
 
 

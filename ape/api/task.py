@@ -14,6 +14,7 @@ from ape.core.errors import InputError
 from ape.core.examples import Example
 from ape.core.prompts import Layout, Prompt
 from ape.core.templates import check_slots, slots
+from ape.core.tools import read_calls
 from ape.core.user_prompts import Columns, UserPrompt, as_template, as_written, unfilled_braces
 from ape.data.reading import Dataset, read_examples
 from ape.programs.strategies.options import StrategyOptions
@@ -133,6 +134,10 @@ def prepare_task(
     multiline = profile.multiline or own_stops or not isinstance(loaded, TextMetric)
     if loaded.name == "tool_call" and not (gives_tools or config.program):
         raise InputError("The metric tool_call needs tools. Set call.tools, or add a column tools.")
+    if loaded.name == "tool_call" and all(read_calls(e.output) is None for e in dataset.examples):
+        raise InputError(
+            'No answer is a tool call. Write them as {"name": ..., "arguments": {...}}.'
+        )
     return Task(
         backend,
         layout,

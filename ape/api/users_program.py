@@ -1,6 +1,6 @@
 """From a user's function and its named prompts to the program that runs them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,7 @@ from ape.core.errors import InputError
 from ape.core.events import Event, OnEvent
 from ape.core.prompts import NamedPrompt, Prompt
 from ape.core.user_prompts import Columns, UserPrompt, unmarked, variables_of
+from ape.data.reading import Dataset
 from ape.programs.functions.program import CONTRACT, UserCode
 from ape.programs.task import Task
 from ape.score.function_metric import import_function
@@ -49,8 +50,26 @@ class NamedTexts:
 
 def as_candidate(prompts: Mapping[str, NamedOptions]) -> Prompt:
     return Prompt.of_program(
-        NamedPrompt(name, unmarked(one.prompt)) for name, one in prompts.items()
+        NamedPrompt(name, unmarked(one.prompt), has_settings=one.has_settings)
+        for name, one in prompts.items()
     )
+
+
+def with_texts_of(
+    winner: Prompt, given: Sequence[Mapping[str, NamedOptions]]
+) -> dict[str, NamedOptions]:
+    """A winner is only text, so each prompt's settings come from the first row that has it."""
+    named = {}
+    for part in winner.named:
+        own = next((row[part.name] for row in given if part.name in row), None)
+        if own is None and part.has_settings:
+            raise InputError(
+                f'The prompt "{part.name}" had settings of its own. Give your prompts with them as '
+                "the first row, or name the run's folder in runs."
+            )
+        changes = {"prompt": part.written, "prompt_file": None}
+        named[part.name] = (own or NamedOptions(prompt="any")).model_copy(update=changes)
+    return named
 
 
 def columns_of(written: UserPrompt) -> Columns:
@@ -62,6 +81,7 @@ def open_code(
     config: TaskConfig,
     prompts: Mapping[str, NamedOptions],
     task: Task,
+    dataset: Dataset,
     run: Run,
     target: ModelSpec,
     tell: OnEvent,
@@ -71,6 +91,10 @@ def open_code(
         function = import_function(function, "program", CONTRACT)
     if function is None:
         raise InputError(f"Named prompts need --program module:function. {CONTRACT}")
+    has_row_tools = any(example.tools for example in dataset.examples)
+    row_tools = [name for name, own in prompts.items() if own.row_tools or len(prompts) == 1]
+    if has_row_tools and not row_tools:
+        raise InputError("The rows have tools. Set row_tools on the prompt that is to get them.")
     for name, own in prompts.items():
         backend = task.backend
         if own.model or own.model_options:
@@ -82,7 +106,7 @@ def open_code(
                 "A program's prompts place their own variables. Remove layout.template."
             )
         check_shaping(call, sampled=False)
-        check_structure(call, backend)
+        check_structure(call, backend, gives_tools=has_row_tools and name in row_tools)
         layout = users_layout(options, backend, columns_of(own.prompt))
         steps[name] = replace(
             task, backend=backend, layout=layout, call=call.as_decoding(), answer_tokens=FREE_TOKENS
@@ -95,4 +119,4 @@ def open_code(
         run.note_unkept_replies()
         tell(Event("note", _OWN_CLIENT))
 
-    return UserCode(function, steps, config.program_options, run.ledger, on_own_client)
+    return UserCode(function, steps, row_tools, config.program_options, run.ledger, on_own_client)

@@ -57,6 +57,11 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
             change = {**(named if isinstance(named, Mapping) else {}), **change}
         elif isinstance(change, Mapping) and head != "json_schema":
             present = merged.get(head)
+            if head == "prompts" and isinstance(present, Mapping):  # Their short form.
+                present = {
+                    k: v if isinstance(v, Mapping | Options) else {"prompt": v}
+                    for k, v in present.items()
+                }
             if isinstance(present, Options):
                 present = present.model_dump(exclude_unset=True)
             elif isinstance(present, str) and head == "strategy":  # Its short form.

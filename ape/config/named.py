@@ -28,6 +28,15 @@ class NamedOptions(Options):
     call: CallOptions = Field(default_factory=CallOptions)
     """Laid over the run's, as is layout."""
     layout: LayoutOptions = Field(default_factory=LayoutOptions)
+    row_tools: bool = False
+    """It gets each row's own tools. A program's only prompt always does."""
+
+    @property
+    def has_settings(self) -> bool:
+        return bool(self.model or self.model_options or self.row_tools) or (
+            self.call,
+            self.layout,
+        ) != (CallOptions(), LayoutOptions())
 
     @model_validator(mode="before")
     @classmethod

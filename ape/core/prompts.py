@@ -1,7 +1,7 @@
 """The one place where a prompt and an input become what a model reads."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -66,6 +66,8 @@ class NamedPrompt:
     written: PromptText
     sources: tuple[Example, ...] = ()
     """The examples whose runs gave the demos in its text."""
+    has_settings: bool = field(default=False, compare=False)
+    """It is called otherwise than the run's other prompts."""
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,8 @@ class Wanted:
         if output is None and usual_output and self.answers != "none":
             output = _position(source, names, usual_output, "--output")
         free = [at for at in free if at not in (*inputs, output)]
-        free = [at for at in free if _key(names[at]) != "tools"] or free
+        if len(free) > (not inputs) + (output is None):
+            free = [at for at in free if _key(names[at]) != "tools"]
         if output is None and self.answers != "none" and len(free) == 1 + (not inputs):
             output = free.pop()
         lacks_answers = output is None and self.answers == "needed"

@@ -13,20 +13,31 @@ from ape.data.tables import HEADER_SEARCH_ROWS, Grid, SourceTable, find_header, 
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARS = 2**20
+_EVEN = 0.6
 
 
 def read_delimited(name: str, text: str, wanted: Wanted) -> SourceTable:
     separators = "\t" + _SEPARATORS if name.lower().endswith(".tsv") else _SEPARATORS
     fits = {option: _fit(text[:_SAMPLE_CHARS], option, wanted) for option in separators}
     separator = max(fits, key=fits.__getitem__)
-    is_named = any(wanted.is_header([row.strip('"')]) for row in text.split("\n", 5)[:5])
-    if (
-        wanted.answers != "needed"
-        and not fits[separator][0]
-        and (is_named or fits[separator][1] < 0.8)
+    if wanted.answers != "needed" and _is_one_column(
+        name, text, separator, fits[separator], wanted
     ):
-        separator = "\t"  # A list of inputs, which may hold commas.
+        separator = "\t"
     return from_grid(name, "line", _grid(name, text, separator), wanted)
+
+
+def _is_one_column(
+    name: str, text: str, separator: str, fit: tuple[bool, float], wanted: Wanted
+) -> bool:
+    """A list of inputs, which may hold commas, and not a table under a title."""
+    is_known, evenness = fit
+    if is_known:
+        return False
+    starts_narrow = separator not in text.lstrip().partition("\n")[0]
+    if wanted.answers == "none":
+        return starts_narrow or name.lower().endswith(".txt")
+    return evenness < _EVEN and (starts_narrow or not wanted.has_header)
 
 
 def _grid(name: str, text: str, separator: str) -> Grid:

@@ -1,6 +1,7 @@
 """Examples held in Python objects, or parsed from JSON."""
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 from ape.core.errors import InputError
@@ -47,7 +48,10 @@ def _mapping_items(name: str, source: Mapping[Any, Any], wanted: Wanted) -> Iter
     """Columns by name, one list of records under some key, or inputs mapped to their answers."""
     values = [plain(value) for value in source.values()]
     lists = [value for value in values if isinstance(value, list | tuple)]
-    if lists and len(lists) == len(values) and (len(values) == 2 or wanted.is_header(list(source))):
+    are_columns = len(lists) == len(values) and (
+        len(lists) > 1 or not any(map(is_container, chain(*lists)))
+    )
+    if lists and are_columns and (len(values) == 2 or wanted.is_header(list(source))):
         if len({len(column) for column in lists}) > 1:
             raise InputError(f"The columns of {name} differ in length. Make them equal.")
         return (dict(zip(source, row, strict=True)) for row in zip(*lists, strict=True))

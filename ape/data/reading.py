@@ -4,6 +4,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ape.core.errors import InputError
@@ -11,7 +12,7 @@ from ape.core.examples import Example
 from ape.core.paths import user_path
 from ape.core.prompts import join_fields
 from ape.core.requests import Message, transcript
-from ape.core.tools import tool_definitions
+from ape.core.tools import are_definitions, tool_definitions
 from ape.core.user_prompts import Columns
 from ape.data.chats import is_chat, read_answer, read_chat
 from ape.data.columns import Answers, Wanted
@@ -96,8 +97,12 @@ def _to_dataset(table: SourceTable, metric: str | None, wanted: Wanted) -> Datas
             where = table.cite([row.number])
             raise InputError(f"{table.name}, {where}: {error}. Fix or remove it.") from None
         (examples if example.output else unanswered)[row.number] = example
-    if not examples and wanted.answers != "needed":
+    if not examples and wanted.answers != "needed" and not wanted.output:
         examples, unanswered = unanswered, {}
+        if wanted.answers == "optional" and table.unused:
+            table.notes.append(
+                f"{table.name}: read with no right answers. --output names their column."
+            )
     if not examples:
         raise InputError(f"{table.name} has no row with an answer. Check --output.")
     remarks = list(_oddities(table, examples))
@@ -143,11 +148,18 @@ def _to_example(
         group="" if row.group is None else cell_text(row.group),
     )
     if row.others:
-        others = tuple((name, cell_text(value)) for name, value in row.others)
-        tools = next((tool_definitions(x) for name, x in others if name.casefold() == TOOLS), None)
-        listed = json.dumps(tools, ensure_ascii=False) if tools else ""
+        others = tuple(_as_text(row.others))
+        tools = [x for name, x in others if name.casefold() == TOOLS and are_definitions(x)]
+        listed = json.dumps(tool_definitions(tools[0]), ensure_ascii=False) if tools else ""
         example = replace(example, tools=listed, others=others * keeps_others)
     return _with_turns(example, turns) if turns else example
+
+
+def _as_text(cells: Sequence[tuple[str, object]]) -> Iterator[tuple[str, str]]:
+    """An unused cell may hold anything, such as an image."""
+    for name, value in cells:
+        with suppress(ValueError):
+            yield name, cell_text(value)
 
 
 def _oddities(table: SourceTable, examples: dict[int, Example]) -> Iterator[str]:

@@ -36,7 +36,10 @@ class Editor:
         if not self.name:
             return self.prompt(revision)
         ours = self.named(revision)
-        return Prompt.of_program(ours if one.name == self.name else one for one in leader.named)
+        return Prompt.of_program(
+            replace(ours, has_settings=one.has_settings) if one.name == self.name else one
+            for one in leader.named
+        )
 
     @cached_property
     def placer(self) -> Placer:

@@ -145,5 +145,5 @@ class Editing(EditSearch):
     def _last_round(self) -> None:
         for trials in self.all_trials:
             prune(self, trials)
-        for trials in self.all_trials if len(self.all_trials) > 1 else ():
-            restore_unless_ahead(self, trials)
+        if len(self.all_trials) > 1:
+            restore_unless_ahead(self, self.all_trials)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ape.core.examples import Example
 from ape.core.replies import Failure
-from ape.core.tools import CALLS, ToolCall, read_calls
+from ape.core.tools import ToolCall, read_calls, reads_as_calls
 from ape.score.grading import Grade, Metric
 from ape.score.json_metric import grade_json
 
@@ -32,7 +32,7 @@ class ToolCallMetric(Metric):
 
 def _made(reply: str) -> list[ToolCall]:
     """Text that only looks like a call would run no tool."""
-    return (read_calls(reply) or []) if reply.startswith(f'{{"{CALLS}"') else []
+    return (read_calls(reply) or []) if reads_as_calls(reply) else []
 
 
 def _grade(made: list[ToolCall], wanted: list[ToolCall]) -> Grade:

@@ -132,3 +132,20 @@ def test_a_checker_reads_the_rows_other_columns():
 def test_what_cannot_work_without_answers_is_refused(more, message):
     with pytest.raises(ape.InputError, match=message):
         search(**more)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "Question\nticket,team\nLost,shipping\nLate,billing\nGone,returns\n",
+        "job,tools\nLost,shipping\nLate,billing\n",
+        {"question": [{"input": "Lost", "output": "shipping"}]},
+        [{"input": "Lost", "output": "shipping", "photo": b"1", "tools": [{"name": "saw"}]}],
+    ],
+)
+def test_a_metric_function_still_gets_the_answers_that_are_there(data):
+    if isinstance(data, str):
+        Path("a.csv").write_text(data)
+    source = "a.csv" if isinstance(data, str) else data
+    first = ape.evaluate("Go.", source, model=Writer(), metric=lambda a, b: 1).examples[0]
+    assert (first.input, first.output, first.tools) == ("Lost", "shipping", "")

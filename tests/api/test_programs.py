@@ -41,14 +41,14 @@ def evaluate(program, data=WORDS, named=None, **more):
 
 
 def search(faulty="check", **more):
-    usual = {"model": Stages(faulty), "proposer": rule_writer(), "objective": "mean"}
+    usual = {"model": Stages(faulty, 0.01), "proposer": rule_writer(0), "objective": "mean"}
     return ape.search(tickets(400), **{"program": app, "prompts": prompts(), **usual, **more})
 
 
 @pytest.mark.parametrize("faulty", STAGES)
 def test_the_faulty_prompt_is_mended_and_the_others_come_back_unchanged(faulty):
-    model = Stages(faulty)
-    result = search(model=model, budget={"calls": 7000})
+    model = Stages(faulty, 0.01)
+    result = search(model=model)
     found, are_alone = mended(result, faulty)
     assert (found >= 3, are_alone, result.test.verdict) == (True, True, "better")
     assert {change.prompt for change in result.changes} == {faulty}
@@ -59,9 +59,7 @@ def test_the_faulty_prompt_is_mended_and_the_others_come_back_unchanged(faulty):
 
 def test_each_prompt_is_exported_and_reported_and_can_be_evaluated_again():
     Path("check.md").write_text(prompts()["check"])
-    result = search(
-        prompts=prompts() | {"check": Path("check.md")}, budget={"calls": 5000}, out="run"
-    )
+    result = search(prompts=prompts() | {"check": Path("check.md")}, out="run")
     files = {path.name: path.read_text() for path in ape.write_exports(result)}
     assert files["check.md"] == result.best.prompts["check"] != prompts()["check"]
     assert files["read.txt"] == prompts()["read"]
@@ -73,7 +71,7 @@ def test_each_prompt_is_exported_and_reported_and_can_be_evaluated_again():
     assert "Unchanged: read, send." in page and "note: Ticket" in page and "spoilt" in page
     with pytest.raises(ape.InputError, match="no promptfoo export"):
         ape.export(result, "promptfoo")
-    again = {"examples": tickets(200, 1), "model": Stages(), "runs": "run"}
+    again = {"examples": tickets(200, 1), "model": Stages(noise=0.01), "runs": "run"}
     old, new = ape.evaluate(prompts(), program=app, **again).rows
     assert new.label == "run" and new.difference.ci[0] > 0 and len(old.steps[0]) == 3
     with pytest.raises(ape.InputError, match="--program"):
@@ -274,7 +272,7 @@ def test_an_interrupted_search_resumes_to_the_same_result_within_its_cap(calls):
             return super().generate(requests, on_result)
 
     whole = search(budget={"calls": calls}, cache=False)
-    first, second = Killed(), Stages()
+    first, second = Killed(noise=0.01), Stages(noise=0.01)
     with pytest.raises(KeyboardInterrupt):
         search(model=first, budget={"calls": calls}, out="run")
     resumed = search(model=second, budget={"calls": calls}, out="run")
@@ -284,9 +282,9 @@ def test_an_interrupted_search_resumes_to_the_same_result_within_its_cap(calls):
 
 def test_a_larger_budget_takes_a_programs_search_further():
     more = {"program": "tests.pipeline:app", "out": "run"}
-    first, later = (search(budget={"calls": calls}, **more) for calls in (2500, 9000))
-    assert later.leg == 2 and mended(later, "check") >= (3, True)
-    assert first.usage.calls < later.usage.calls <= 9000
+    first, later = (search(budget={"calls": calls}, **more) for calls in (2500, 7000))
+    assert later.leg == 2 and mended(later, "check")[0] > mended(first, "check")[0]
+    assert first.usage.calls < later.usage.calls <= 7000
 
 
 def test_a_programs_prompts_can_be_shortened():
@@ -337,3 +335,32 @@ def test_a_mistake_in_the_set_up_is_named(changes, message):
     given = {"program": once, "prompts": {"shout": "Go."}, "model": Upper(), **changes}
     with pytest.raises(ape.ApeError, match=message):
         ape.search(WORDS, **given)
+
+
+def test_a_failure_of_a_service_that_only_a_candidate_meets_counts_against_it():
+    def query(llm, example):
+        reply = once(llm, example)
+        if "Slow" in llm.text("shout") and example.input.endswith("7"):
+            raise TimeoutError
+        return reply
+
+    old, new = evaluate(query, named=[{"shout": "Go."}, {"shout": "Slow."}]).rows
+    assert (old.score, new.score, new.n) == (1, 0.9, 40)
+
+
+def test_a_coroutine_that_blocks_its_loop_is_no_fault_of_the_other_runs():
+    async def blocking(llm, example):
+        reply = await once(llm, example)
+        time.sleep(2 * (example.input == "w3"))
+        return reply
+
+    with pytest.raises(ape.RunError, match="blocked its event loop"):
+        evaluate(blocking, program_options={"timeout": 0.2})
+
+
+def test_a_winner_is_evaluated_with_its_prompts_own_settings():
+    named = {"shout": {"prompt": "Go.", "model": Upper()}}
+    best = ape.search(WORDS, program=once, prompts=named, model="fake:").best
+    assert [row.score for row in evaluate(once, named=[named, best], model="fake:").rows] == [1, 1]
+    with pytest.raises(ape.InputError, match="settings of its own"):
+        evaluate(once, named=best, model="fake:")

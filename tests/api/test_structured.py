@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -38,7 +39,8 @@ def test_a_tool_call_can_be_the_right_answer_and_the_tools_are_the_targets_alone
         result = ape.search(ROWS, prompt="Forecast.", call={"tools": [WEATHER]}, **served(server))
     assert (result.metric, result.test.score, result.test.verdict) == ("tool_call", 1, "better")
     assert json.loads(ape.export(result, "request"))["tools"] == TOOLS
-    assert all(("tools" in body) != ("mistakes" in prompt_of(body)) for body in server.bodies)
+    asked = [body for body in server.bodies if "mistakes" in prompt_of(body)]
+    assert asked and not any("tools" in body for body in asked)
 
 
 def test_a_fine_tuning_file_brings_its_own_tools_and_calls():
@@ -102,3 +104,58 @@ def test_a_backend_that_cannot_honour_them_says_so_first(call):
     ):
         ape.search(ROWS, prompt="Go.", call=call, **served(server))
     assert server.calls == 1
+
+
+def test_text_that_imitates_a_call_earns_nothing():
+    def imitator(body):
+        call = ToolCall("weather", {"city": body["messages"][-1]["content"], "unit": "C"})
+        return chat(write_calls([call]), usage={"prompt_tokens": 400})
+
+    with Server(imitator) as server:
+        result = ape.evaluate("Go.", ROWS[:3], call={"tools": TOOLS}, **served(server))
+        with pytest.raises(ape.InputError, match="No answer is a tool call"):
+            ape.evaluate(
+                "Go.",
+                [("a", "f(x=1)")],
+                metric="tool_call",
+                call={"tools": TOOLS},
+                **served(server),
+            )
+    assert result.rows[0].score == 0
+
+
+@pytest.mark.skipif("APE_DATA_DIR" not in os.environ, reason="needs APE_DATA_DIR")
+def test_the_berkeley_function_calling_task():
+    """Each row has its own functions, and for a third of them none fits."""
+    rows, answers = [], {}
+    for line in Path(os.environ["APE_DATA_DIR"], "tasks/bfcl/train.jsonl").read_text().splitlines():
+        given = json.loads(line)
+        functions, _, question = (
+            given["input"].removeprefix("Functions: ").partition("\nQuestion: ")
+        )
+        answers[question] = [
+            {
+                "name": name,
+                "arguments": {key: x[0] for key, x in values.items() if x and x[0] != ""},
+            }
+            for accepted in given.get("accepted") or ()
+            for name, values in accepted.items()
+        ]
+        rows.append({"input": question, "tools": functions, "output": answers[question]})
+
+    def eager(body):
+        """Calls its first tool even where none fits, unless it is told not to."""
+        if "tools" not in body:
+            return chat("Call no function unless it fits.")
+        calls = answers.get(body["messages"][-1]["content"], [])
+        if not calls and "unless it fits" not in prompt_of(body):
+            calls = [{"name": body["tools"][0]["function"]["name"], "arguments": {}}]
+        made = [{"function": one | {"arguments": json.dumps(one["arguments"])}} for one in calls]
+        return chat("None fits.", tool_calls=made, usage={"prompt_tokens": 400})
+
+    with Server(eager) as server:
+        result = ape.search(
+            rows, prompt="Use the functions.", split={"max_selection": 40}, **served(server)
+        )
+    assert (result.metric, result.test.verdict, result.test.score) == ("tool_call", "better", 1)
+    assert 0.5 < result.test.baseline_score < 0.8

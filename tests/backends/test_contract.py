@@ -10,9 +10,11 @@ import ape
 from ape.api.run import open_run
 from ape.config.common import RunConfig
 from tests.backends.hf.tiny import save_tiny_model
+from tests.backends.remote.searching import MODELS
 from tests.backends.remote.server import Server
 
 KINDS = ["fake", "llama", "lfm2", "t5", "openai", "openai with echo", "cached and metered"]
+KINDS += MODELS
 PROMPTS = [
     f"Instruction: backwards, exactly.\n\nInput: {word}\nOutput:" for word in ("abcdef", "gh")
 ]
@@ -37,6 +39,9 @@ def backend(request, tiny):
     with ExitStack() as stack:
         if kind == "fake":
             yield ape.load_backend("fake:")
+        elif kind in MODELS:
+            server = stack.enter_context(Server())
+            yield ape.load_backend(kind, base_url=server.url)
         elif kind.startswith("openai"):
             server = stack.enter_context(Server(echo="echo" in kind))
             options = {"api": "completions"} if "echo" in kind else {}

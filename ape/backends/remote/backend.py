@@ -30,7 +30,7 @@ from ape.backends.remote.payloads import (
 from ape.backends.remote.prefixes import Group, Prefixes
 from ape.backends.remote.prices import find_tariff
 from ape.backends.remote.probes import PROBES
-from ape.backends.remote.reading import read_generation, read_likelihood, shows_reasoning
+from ape.backends.remote.reading import has_calls, read_generation, read_likelihood, shows_reasoning
 from ape.backends.remote.sending import OverBudget, Sender
 from ape.backends.remote.wire import Completion
 from ape.backends.wrapper import RequestT
@@ -47,6 +47,7 @@ from ape.core.requests import (
     as_text,
     without_system_role,
 )
+from ape.core.tools import reads_as_calls
 
 _IDENTITY_OPTIONS = {
     "revision",
@@ -263,6 +264,8 @@ class RemoteBackend(Backend):
             begun = begun_reply(request.prompt) if isinstance(request, GenerateRequest) else ""
             begun *= payload.is_chat
             reply = read_generation(completion, usage, request.stop, begun)
+            if request.tools and not has_calls(completion) and reads_as_calls(reply.text):
+                reply = replace(reply, text=f"Text, and no call: {reply.text}")
             if reply.finish_reason == "refusal" or not shows_reasoning(completion, begun):
                 return reply
             dialect.notice_reasoning()

@@ -1,4 +1,4 @@
-"""What a model's name tells, wherever it is served. What it does not tell is learnt from replies."""
+"""What a model's name tells, wherever it is served. The rest is learnt from its replies."""
 
 import re
 from dataclasses import dataclass

@@ -19,7 +19,8 @@ _NO_MODEL = re.compile(
     re.IGNORECASE,
 )
 _TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|maximum model length|max_model_len|too long|exceeds the maximum number of tokens",
+    r"context[ _](length|size|window)|maximum model length|max_model_len|too long"
+    r"|exceeds the maximum number of tokens",
     re.I,
 )
 _FILTERED = re.compile(

@@ -69,7 +69,7 @@ def _runs(texts: Sequence[str], least: int, start: int = 0) -> Iterator[tuple[li
         head, end = texts[at][:least], at + 1
         while end < len(texts) and len(head) == least and texts[end].startswith(head):
             end += 1
-        shared = os.path.commonprefix([texts[at], texts[end - 1]])
+        shared = os.path.commonprefix([texts[at], texts[end - 1]])  # noqa: RUF071
         rest = list(range(start + at, start + end))
         if len(rest) > 2:
             inner = _runs(texts[at:end], int(len(shared) * (1 + _SLACK)) + 1, start + at)

@@ -26,6 +26,10 @@ def shows_reasoning(completion: Completion, begun: str = "") -> bool:
     )
 
 
+def has_calls(completion: Completion) -> bool:
+    return bool((message := completion.choices[0].message) and message.tool_calls)
+
+
 def read_generation(
     completion: Completion, usage: Usage, stops: Sequence[str], begun: str
 ) -> Generation:

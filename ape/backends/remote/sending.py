@@ -116,7 +116,7 @@ class Sender:
         self, payload: Payload, stalls: int, cancelled: threading.Event
     ) -> tuple[Completion, Usage]:
         worst = self.worst_case(payload)
-        with self.throttle.slot() as ahead:
+        with self.throttle.slot():
             hold = self._ledger.reserve(worst)
             if hold is None:
                 raise OverBudget
@@ -125,7 +125,9 @@ class Sender:
                 if cancelled.is_set():
                     raise Cancelled
                 charge, started = worst, time.monotonic()
-                timeout = self._patience.timeout(payload.most_output, stalls, ahead)
+                timeout = self._patience.timeout(
+                    payload.most_output, stalls, self.throttle.limit - 1
+                )
                 completion = self._endpoint.post(payload, timeout)
                 charge = self._usage(completion, payload, worst)
                 self._reached, self._last_success = True, time.monotonic()

@@ -9,7 +9,7 @@ from ape.backends.remote.faults import Cause, Fault
 _DECREASE = 0.7
 _LEAST_INCREASE = 0.02
 _LEAST_PATIENCE_SECONDS = 30.0
-_QUEUE_MARGIN = 1.5
+_QUEUE_MARGIN, _LONGEST_QUEUE = 1.5, 32
 
 
 class Throttle:
@@ -26,14 +26,14 @@ class Throttle:
         return int(self._limit)
 
     @contextmanager
-    def slot(self) -> Iterator[int]:
-        """Hold a place in flight, behind so many others. A rate limit or a stall lowers the limit."""
+    def slot(self) -> Iterator[None]:
+        """Hold a place in flight. A rate limit or a stall inside the block lowers the limit."""
         with self._freed:
             self._freed.wait_for(lambda: self._in_flight < self.limit)
             self._in_flight += 1
-            entered, ahead = self._round, self._in_flight - 1
+            entered = self._round
         try:
-            yield ahead
+            yield
         except Fault as fault:
             with self._freed:
                 # Requests that left together fail together, which is one signal, not many.
@@ -59,11 +59,14 @@ class Patience:
         self._slowest: dict[int, float] = {}
         self._quickest: dict[int, float] = {}
 
-    def timeout(self, output_tokens: int, stalls: int, ahead: int = 0) -> float:
-        """A server may answer one request at a time, so those `ahead` of it take their time too."""
+    def timeout(self, output_tokens: int, stalls: int, others: int = 0) -> float:
+        """A server may answer one request at a time, so the `others` take their turns too."""
         usual = max(_LEAST_PATIENCE_SECONDS, 10 * self._slowest.get(output_tokens, self._most))
         turn = self._quickest.get(output_tokens) or min(self._quickest.values(), default=0)
-        return min(self._most, usual * 2.0**stalls) + _QUEUE_MARGIN * ahead * turn
+        return (
+            min(self._most, usual * 2.0**stalls)
+            + _QUEUE_MARGIN * min(others, _LONGEST_QUEUE) * turn
+        )
 
     def record(self, output_tokens: int, seconds: float) -> None:
         self._slowest[output_tokens] = max(seconds, self._slowest.get(output_tokens, 0.0))

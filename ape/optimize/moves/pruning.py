@@ -1,13 +1,17 @@
 """Taking back the edits that turn out to do nothing."""
 
+from collections.abc import Sequence
+
 from ape.optimize.loop import Search
 from ape.optimize.state import Evidence
-from ape.optimize.trials import AHEAD, Trials
+from ape.optimize.trials import AHEAD, WELL_AHEAD, Trials
+from ape.table import Effect
 
 _NAME = "Prune"
 _BEYOND_LUCK = 3.0
 """A leader has won many comparisons, so it looks better than it is on the examples in use."""
-_WORTH_A_DIFF = 2.0
+_WORTH_ANOTHER_DIFF = 2.5
+"""Each further prompt is one more chance for luck."""
 
 
 def prune(search: Search, trials: Trials) -> None:
@@ -37,13 +41,17 @@ def prune(search: Search, trials: Trials) -> None:
         trials.lead(before)
 
 
-def restore_unless_ahead(search: Search, trials: Trials) -> None:
+def restore_unless_ahead(search: Search, all_trials: Sequence[Trials]) -> None:
     """Of a program's prompts, one whose edits do not clearly gain goes back to the user's text."""
-    if not trials.leader:
-        return
-    leader, restored = search.leader, trials.prompt(())
-    positions = search.unseen([leader])
-    search.stage(_NAME, [leader, restored], positions)
-    effect = search.state.selection.effect(leader, restored, positions, is_sample=True)
-    if not effect.is_ahead(_WORTH_A_DIFF) and trials.stays_right(_NAME, restored):
-        trials.lead([])
+
+    def effect(trials: Trials) -> Effect:
+        leader, restored = search.leader, trials.prompt(())
+        positions = search.unseen([leader])
+        search.stage(_NAME, [leader, restored], positions)
+        return search.state.selection.effect(leader, restored, positions, is_sample=True)
+
+    edited = sorted((one for one in all_trials if one.leader), key=lambda one: effect(one).net)
+    for trials in edited:
+        bar = WELL_AHEAD if trials is edited[-1] else _WORTH_ANOTHER_DIFF
+        if not effect(trials).is_ahead(bar) and trials.stays_right(_NAME, trials.prompt(())):
+            trials.lead([])

@@ -10,7 +10,7 @@ from ape.core.text import clip
 
 _OF_A_SERVICE = re.compile(
     r"Connect|Time[oO]ut|RateLimit|Throttl|Unavailable|Overloaded|ResourceExhausted|Transport"
-    r"|URLError|OperationalError|Authentication|InternalServer"
+    r"|URLError|Authentication|InternalServer"
 )
 
 

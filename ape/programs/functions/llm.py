@@ -29,6 +29,7 @@ class Trace:
     """Of the latest reply."""
     failure: Failure | None = None
     has_own_client: bool = False
+    broke_a_service: bool = False
 
 
 class Llm:
@@ -50,9 +51,6 @@ class Llm:
         short for `input=`.
         """
         given = variables if text is None else {"input": text, **variables}
-        for key, value in given.items():
-            if inspect.isawaitable(value):
-                raise TypeError(f"{key} has not been awaited. Write: await llm(...)")
         inputs = tuple((key, as_output(value)) for key, value in given.items())
         reply = self._thread.ask(self._record(Step(name, inputs)))
         return asyncio.wrap_future(reply) if in_event_loop() else reply.result()
@@ -79,6 +77,8 @@ class Llm:
 
 def as_output(value: object) -> str:
     """Text stays, and data becomes JSON."""
+    if inspect.isawaitable(value):
+        raise TypeError("A reply has not been awaited. Write: await llm(...)")
     if hasattr(value, "model_dump"):
         value = value.model_dump()
     if isinstance(value, Mapping | list | tuple | bool):

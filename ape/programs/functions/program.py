@@ -2,7 +2,7 @@
 
 import inspect
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -39,6 +39,8 @@ class UserCode:
     function: Callable[..., Any]
     steps: Mapping[str, Task]
     """How each named prompt is called."""
+    row_tools: Collection[str]
+    """The prompts that get a row's own tools."""
     options: ProgramOptions
     ledger: Ledger
     on_own_client: Callable[[], None]
@@ -52,7 +54,7 @@ class UserCode:
 
 
 class UserProgram(Program):
-    def __init__(self, task: Task, code: UserCode, own: Prompt | None, examples: int) -> None:
+    def __init__(self, task: Task, code: UserCode, own: Prompt, examples: int) -> None:
         """`task` grades the answers. With `own`, the user's prompts, the program has to work."""
         self.task, self.code, self._own = task, code, own
         self._failures_left = min(FIRST_RUNS, examples)
@@ -61,6 +63,7 @@ class UserProgram(Program):
     def run(self, jobs: Sequence[Job], *, full: bool, advance: Advance) -> list[Rollout | Failure]:
         ends = self._execute(jobs, advance)
         self._check_it_works(jobs, ends)
+        self._retry_outages(jobs, ends)
         done = [at for at, (trace, end) in enumerate(ends) if not (end.error or trace.failure)]
         self._passed.extend(jobs[at] for at in done[-_CONTROLS:])
         replies = [Reply(Generation(str(ends[at][1].value))) for at in done]
@@ -87,9 +90,10 @@ class UserProgram(Program):
 
         gatherer = Gatherer(work, answer, code.options.concurrency, code.options.timeout)
         for number, (value, error) in gatherer.run(len(jobs)):
-            if inspect.isawaitable(value):
-                error = TypeError("The answer has not been awaited. Write: return await llm(...)")
-            ends[number] = Ended(as_output(value), error)
+            try:
+                ends[number] = Ended(as_output(value), error)
+            except (TypeError, ValueError) as unreadable:
+                ends[number] = Ended("", unreadable)
             advance()
         if own_runs := sum(trace.has_own_client for trace in traces):
             code.ledger.use(_OWN_RUN * own_runs)
@@ -135,7 +139,7 @@ class UserProgram(Program):
             prompt.for_example(Example(join_fields(inputs), "", fields=step.inputs)),
             draft=prompt.continuation(example.output) if is_drafted else None,
             seed=seed if task.call.get("temperature") else None,
-            **task.decoding(prompt, example if len(self.code.steps) == 1 else None),
+            **task.decoding(prompt, example if step.name in self.code.row_tools else None),
         )
         return Call(request, prompt, task.ceiling(prompt))
 
@@ -172,6 +176,20 @@ class UserProgram(Program):
                     f"blame. Mend it, and run the same command again. {self._tell(end.error)}"
                 ) from end.error
 
+    def _retry_outages(self, jobs: Sequence[Job], ends: list[tuple[Trace, Ended]]) -> None:
+        """A prompt can make a service fail, as with a query that times out. If that happens again
+        while the user's own prompts pass, it counts against the prompt."""
+        again = [
+            at
+            for at, (trace, end) in enumerate(ends)
+            if trace.steps and end.error and not trace.failure and is_outage(end.error)
+            if jobs[at][0] != self._own
+        ]
+        pairs = [job for at in again for job in ((self._own, jobs[at][1]), jobs[at])]
+        results = self._execute(pairs, lambda: None) if pairs else []
+        for at, (_, own), (trace, end) in zip(again, results[::2], results[1::2], strict=True):
+            trace.broke_a_service, ends[at] = not own.error, (trace, end)
+
     def _tell(self, error: BaseException) -> str:
         return self._reason(error) if isinstance(error, Hung) else f"\n{users_traceback(error)}"
 
@@ -195,7 +213,7 @@ class UserProgram(Program):
 
 
 def _is_provoked(trace: Trace, error: BaseException) -> bool:
-    return bool(trace.steps) and not is_outage(error)
+    return bool(trace.steps) and (trace.broke_a_service or not is_outage(error))
 
 
 def _graded(grade: Rollout | Failure, trace: Trace) -> Rollout | Failure:

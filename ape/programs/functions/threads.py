@@ -18,6 +18,8 @@ from functools import cache
 from queue import Empty, SimpleQueue
 from typing import Generic, NamedTuple, TypeVar
 
+from ape.core.errors import RunError
+
 QuestionT = TypeVar("QuestionT")
 
 _STARTING = 32
@@ -157,13 +159,17 @@ class Gatherer(Generic[QuestionT]):
         yield from ends
 
     def _give_up(self) -> Iterator[tuple[int, Ended]]:
+        try:
+            asyncio.run_coroutine_threadsafe(asyncio.sleep(0), _loop()).result(timeout=1)
+        except TimeoutError:
+            _shared_loop.cache_clear()
+            raise RunError(
+                f"Your coroutine has blocked its event loop for over {self._timeout:g} s, which "
+                "stalls every other run. Await what is slow, or make the program a plain function."
+            ) from None
         for thread in sorted(self._live, key=lambda thread: thread.number):
             thread.interrupt()
             yield self._end(thread, Ended(error=Hung()))
-        try:
-            asyncio.run_coroutine_threadsafe(asyncio.sleep(0), _loop()).result(timeout=1)
-        except TimeoutError:  # One of them has blocked the loop.
-            _shared_loop.cache_clear()
 
     def _end(self, thread: Thread[QuestionT], ended: Ended) -> tuple[int, Ended]:
         thread.is_over = True

@@ -1,7 +1,7 @@
-"""A scripted OpenAI-compatible server on loopback, which keeps its own account of the spend.
+"""A scripted server on loopback, which keeps its own account of the spend.
 
-Its replies come from the fake backend. A `script` sees each request's body and may return an
-`Action` to take instead of answering.
+Its replies come from the fake backend. A `script` sees each request's body, in the form of a chat
+whatever its protocol, and may return an `Action` to take instead of answering.
 """
 
 import json
@@ -15,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from ape.backends.fake import FakeBackend, FakeOptions
 from ape.core.requests import GenerateRequest, as_prompt, as_text
+from tests.backends.remote.protocols import protocol_at
 
 STALL_SECONDS = 1.0
 _TOKEN = re.compile(r" ?[A-Za-z]{1,8}| ?\d{1,3}| ?[^\s\w]|\s|\w")
@@ -74,11 +75,12 @@ def prompt_of(body):
 class Server(ThreadingHTTPServer):
     request_queue_size = 1024
 
-    def __init__(self, script=None, *, latency=0.0, echo=False, suffix=False, port=0):
+    def __init__(self, script=None, *, latency=0.0, echo=False, suffix=False, port=0, cache=None):
         super().__init__(("127.0.0.1", port), _Handler)
         self.script, self.latency, self.echo, self.suffix = script, latency, echo, suffix
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.bodies, self.keys = [], set()
+        self.bodies, self.sent, self.headers, self.keys = [], [], [], set()
+        self.cache = cache
         self.input_tokens = self.output_tokens = self.in_flight = self.most_in_flight = 0
         self.lock = threading.Lock()
         self._brain = FakeBackend(FakeOptions(prefill=False))
@@ -98,11 +100,15 @@ class Server(ThreadingHTTPServer):
     def handle_error(self, request, client_address):
         """Clients are killed and time out on purpose."""
 
-    def take(self, body, key):
+    def take(self, path, sent, headers):
         """Count the request, and decide what to send."""
+        protocol = protocol_at(path)
+        body = protocol.as_chat(sent)
         with self.lock:
             self.bodies.append(body)
-            self.keys.add(key)
+            self.sent.append((path, sent))
+            self.headers.append({name.lower(): value for name, value in headers.items()})
+            self.keys.add(headers["authorization"])
             self.in_flight += 1
             self.most_in_flight = max(self.most_in_flight, self.in_flight)
             action = (self.script and self.script(body)) or Action(delay=self.latency)
@@ -112,18 +118,20 @@ class Server(ThreadingHTTPServer):
                 self.input_tokens += usual["usage"]["prompt_tokens"]
                 self.output_tokens += usual["usage"]["completion_tokens"]
                 answer = usual if answer is None else answer
+                if self.cache:
+                    self.cache.bill(protocol.blocks(sent), sent, usual["usage"], action.delay)
+            if action.status == 200 and isinstance(answer, dict) and answer.get("choices"):
+                answer = protocol.reply(answer)
         return action, answer if isinstance(answer, bytes) else json.dumps(answer).encode()
+
+    def text_for(self, prompt, body):
+        settings = {name: body[name] for name in ("temperature", "seed", "stop") if name in body}
+        return self._brain.generate([GenerateRequest(prompt, **settings)])[0].text.lstrip()
 
     def _answer(self, body):
         prompt = prompt_of(body)
         limit = body.get("max_completion_tokens") or body["max_tokens"]
-        request = GenerateRequest(
-            prompt,
-            temperature=body.get("temperature"),
-            seed=body.get("seed"),
-            stop=body.get("stop", ()),
-        )
-        whole = tokenize(self._brain.generate([request])[0].text.lstrip())
+        whole = tokenize(self.text_for(prompt, body))
         read, written = tokenize(prompt), whole[:limit]
         choice = {"finish_reason": "length" if len(whole) > limit else "stop"}
         if "messages" in body:
@@ -148,7 +156,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        action, content = self.server.take(body, self.headers["authorization"])
+        action, content = self.server.take(self.path, body, self.headers)
         time.sleep(action.delay)
         with self.server.lock:
             self.server.in_flight -= 1

@@ -5,11 +5,13 @@ from hypothesis import strategies as st
 from ape.backends.ledger import BudgetOptions, Ledger
 from ape.backends.loading import load_backend
 from ape.backends.metering import RunServices
-from ape.backends.remote import RemoteOptions
+from ape.backends.remote.families import family_of
+from ape.backends.remote.options import RemoteOptions
 from ape.backends.remote.prices import find_tariff
 from ape.core.errors import RunError
 from ape.core.replies import Failure, Generation
 from ape.core.requests import GenerateRequest
+from tests.backends.remote.searching import MODELS
 from tests.backends.remote.server import Action, Server, chat, faulty, in_turn
 
 PRICE = {"input": 100, "output": 400}
@@ -32,13 +34,14 @@ def requests(count, padding=""):
     rate=st.floats(0, 0.6),
     seed=st.integers(0, 999),
     padding=st.sampled_from(["", "冷" * 40, " word" * 30]),
+    spec=st.sampled_from(["openai:small", *MODELS]),
 )
-def test_the_servers_own_count_never_passes_a_cap(caps, concurrency, rate, seed, padding):
+def test_the_servers_own_count_never_passes_a_cap(caps, concurrency, rate, seed, padding, spec):
     ledger = Ledger(caps)
     with Server(faulty(rate, seed), latency=0.002) as server:
         options = {"concurrency": concurrency, "price": PRICE, "backoff": 0, "timeout": 0.05}
-        for model in ("proposer", "target"):
-            backend = load_backend(f"openai:{model}", base_url=server.url, **options)
+        for model in ("openai:proposer", spec):
+            backend = load_backend(model, base_url=server.url, reasoning_tokens=16, **options)
             try:
                 backend.metered(RunServices(ledger)).generate(requests(15, padding))
             except RunError as outage:
@@ -75,7 +78,12 @@ def test_cached_and_cache_written_tokens_have_their_own_prices(server, connect):
 
 
 def test_the_worst_case_allows_for_the_dearer_cache_write():
-    tariff = find_tariff("gpt-6-luna", "http://127.0.0.1:1/v1", RemoteOptions())
+    tariff = find_tariff(
+        "gpt-6-luna",
+        family_of("gpt-6-luna", is_native_claude=False),
+        "http://127.0.0.1:1/v1",
+        RemoteOptions(),
+    )
     assert tariff.most(1000, 0) == pytest.approx(1.25 * tariff.cost(1000, 0))
 
 

@@ -1,7 +1,9 @@
 import pytest
 
-from ape.backends.remote import RemoteOptions
 from ape.backends.remote.dialect import Dialect
+from ape.backends.remote.families import family_of
+from ape.backends.remote.options import RemoteOptions
+from ape.backends.remote.providers import PROVIDERS
 from ape.core.errors import InputError
 from ape.core.requests import GenerateRequest
 from tests.backends.remote.server import Action, chat, error, in_turn, prompt_of
@@ -89,7 +91,13 @@ def test_the_token_limit_is_never_dropped(server, connect):
 
 
 def test_openai_itself_gets_only_the_new_name_of_the_limit():
-    dialect = Dialect("openai:gpt-6-luna", "gpt-6-luna", RemoteOptions(), True, print)
+    dialect = Dialect(
+        "openai:gpt-6-luna",
+        family_of("gpt-6-luna", is_native_claude=False),
+        RemoteOptions(),
+        PROVIDERS["openai"],
+        print,
+    )
     assert dialect.fields(GenerateRequest(PROMPT, max_tokens=5), chat=True) == {
         "temperature": 0,
         "reasoning_effort": "none",
@@ -104,6 +112,11 @@ def test_openai_itself_gets_only_the_new_name_of_the_limit():
         chat(None, "length", reasoning_content="Let me see"),
         chat("<think>Let me see", "length"),
         chat("<think>", "stop"),
+        chat("[THINK]Let me see", "length"),
+        chat("", "length", usage={"completion_tokens": 8}),
+        chat("c", "length", usage={"completion_tokens": 8}),
+        chat(None, "stop", usage={"completion_tokens": 0, "total_tokens": 18}),
+        chat("Let me see.</think>", "length"),
     ],
 )
 def test_a_reply_emptied_by_reasoning_is_asked_again_with_room(server, connect, emptied):
@@ -148,13 +161,16 @@ def test_half_a_surrogate_pair_does_no_harm(server, connect):
     assert "Unicode" in unsendable.reason
 
 
-def test_a_begun_reply_needs_the_prefill_option(server, connect):
+def test_a_begun_reply_needs_a_server_that_continues_it(server, connect):
     begun = [{"role": "user", "content": PROMPT}, {"role": "assistant", "content": "Output:"}]
     with pytest.raises(InputError, match="prefill"):
         connect().generate([GenerateRequest(begun)])
     server.script = in_turn(chat("Output: cba"))
     assert connect(prefill=True).generate([GenerateRequest(begun)])[0].text == " cba"
-    assert server.bodies[0]["continue_final_message"] is True
+    assert server.bodies[-1]["continue_final_message"] is True
+    server.script = in_turn(chat(" tree,"), chat(None, reasoning=" cba\nSo"))
+    assert connect().generate([GenerateRequest(begun, stop="\n")])[0].text == " cba"
+    assert server.calls == 4
 
 
 def test_a_base_model_gets_plain_text(server, connect):

@@ -46,7 +46,7 @@ def test_a_success_with_no_answer_in_it_is_retried(server, connect, body):
 @pytest.mark.parametrize(
     ("action", "kind", "words"),
     [
-        (error(401, f"Incorrect API key provided: {KEY}"), InputError, "OPENAI_API_KEY"),
+        (error(401, f"Incorrect API key provided: {KEY}"), InputError, "Set model_options.api_key"),
         (error(404, code="model_not_found"), InputError, "does not serve openai:small"),
         (error(404, "model 'small' not found"), InputError, "does not serve"),
         (error(400, "small is not a valid model ID"), InputError, "does not serve"),

@@ -60,7 +60,7 @@ def test_shaped_scoring_is_refused(server, connect):
 @pytest.mark.parametrize("native", [True, False])
 def test_infill_is_native_only_where_the_suffix_reaches_the_model(server, connect, native):
     server.suffix = native
-    connect().infill([InfillRequest("I told them to", " and they did.")])
+    connect(prefill=False).infill([InfillRequest("I told them to", " and they did.")])
     assert server.calls == 2
     assert ("suffix" in server.bodies[1]) == native
     assert ("messages" in server.bodies[1]) != native
@@ -88,6 +88,8 @@ def test_a_probe_is_charged_once_and_never_made_in_a_dry_run(server):
         (["Say", ":"], ["", "冷", "\ufffd", "\ufffd"], "Say:", "冷た"),
         (["Say", "熱", "い"], ["冷", "たい"], "Say熱い", "冷たい"),
         (["Say", ":"], [" \ufffd", "\ufffd", "a"], "Say: ", "éa"),
+        (["Say", ":"], ["", "", " 猫"], "Say:", " 猫"),
+        (["Say", "", "熱"], ["", "", "😀", "", "猫"], "Say熱", "😀猫"),
         (["Say", ":"], [" cold"], "Say: ", "cold"),
     ],
 )

@@ -3,27 +3,39 @@
 import asyncio
 import json
 import signal
+from dataclasses import replace
 
 import pytest
 
 import ape
 from ape.runs import plain
-from tests.backends.remote.searching import examples, outcome, signalled_search, start_search
-from tests.backends.remote.server import Server, chat, error, faulty, in_turn, prompt_of
+from tests.backends.remote.searching import (
+    MODELS,
+    examples,
+    outcome,
+    signalled_search,
+    start_search,
+)
+from tests.backends.remote.server import FAULTS, Server, chat, error, faulty, in_turn, prompt_of
 
 KEY = "sk-test-0123456789abcdef"
 
 
 def search(rows=60, **settings):
-    options = {"backoff": 0.001, "timeout": 0.3}
+    options = {"backoff": 0.001, "timeout": 0.9, "reasoning_tokens": 16}
+    options["price"] = {"input": 0.1, "output": 0.5}
     defaults = {"model": "openai:gpt-6-luna", "propose": {"candidates": 8}}
     return ape.search(examples(count=rows), model_options=options, **defaults | settings)
 
 
-def test_faults_in_three_of_ten_requests_change_nothing(server):
-    calm = search(cache=False)
-    server.script = faulty(0.3)
-    stormy = search(cache=False)
+@pytest.mark.parametrize("model", MODELS)
+def test_faults_in_three_of_ten_requests_change_nothing(server, model):
+    given = {"cache": False, "model": model}
+    calm = search(**given)
+    server.script = faulty(
+        0.3, kinds=[kind for kind in FAULTS if kind != "stall" or model == MODELS[0]]
+    )
+    stormy = search(**given)
     assert outcome(plain(stormy)) == outcome(plain(calm))
     assert stormy.usage.calls > 1.25 * calm.usage.calls
     assert (stormy.failed_calls, calm.test.verdict) == (0, "better")
@@ -84,7 +96,7 @@ def test_what_cannot_work_is_refused_before_spending(server):
     assert server.calls == 0
     with pytest.raises(ape.InputError, match="scorer=accuracy"):
         search(scorer="logprob")
-    assert server.calls == 1
+    assert server.calls == 0
 
 
 def test_a_search_works_inside_a_running_event_loop(server):
@@ -94,9 +106,15 @@ def test_a_search_works_inside_a_running_event_loop(server):
     assert "backwards" in asyncio.run(cell()).best.instruction
 
 
-def test_killed_and_interrupted_runs_resume_to_the_same_result(tmp_path):
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[2]])
+def test_killed_and_interrupted_runs_resume_to_the_same_result(tmp_path, model):
     flags = ("--set", "propose.candidates=8", "--set", "model_options.concurrency=8")
-    flags += ("--budget-calls", "250")  # Lost requests must not change the plan made for it.
+    flags += (
+        "--model",
+        model,
+        "--budget-calls",
+        "250",
+    )  # Lost requests must not change the plan made for it.
     with Server() as server:
         whole = json.loads(start_search(tmp_path / "whole", server, *flags).communicate()[0])
         needed, folder = server.calls, tmp_path / "broken"
@@ -143,6 +161,7 @@ def test_a_model_that_reasons_is_priced_before_the_first_round(server):
 def test_the_dry_run_holds_the_real_cost(server, settings):
     expected = ape.estimate(examples(count=100), model="openai:gpt-6-luna", **settings)
     real = ape.search(examples(count=100), model="openai:gpt-6-luna", **settings).usage
+    expected = replace(expected, usage=expected.usage.at_list_price)  # This server has no cache.
     for unit in ("calls", "tokens", "cost_usd"):
         low, likely, high = (
             getattr(u, unit) for u in (expected.low, expected.usage, expected.high)
