@@ -29,6 +29,7 @@ ModelSpec = tuple[Model, Mapping[str, Any]]
 """A model with its options."""
 
 _SERVER_OPTIONS = {"base_url", "api_key", "api_key_env", "headers"}
+_OF_ONE_SERVER = _SERVER_OPTIONS | {"price", "prefill", "context_tokens", "revision"}
 _REPLY_FORMATS = (
     *("response_format", "structured_outputs", "guided_", "json_schema", "grammar", "regex"),
     *("ebnf", "logit_bias", "allowed_token_ids", "prediction", "stop"),
@@ -79,8 +80,8 @@ def open_companion(
         inherited = {key: model_options[key] for key in _SERVER_OPTIONS & model_options.keys()}
     else:
         inherited = {}
-    if "base_url" in options:  # The model's key must not follow it to another server.
-        inherited = {key: inherited[key] for key in inherited.keys() - _SERVER_OPTIONS}
+    if "base_url" in options:  # Neither the model's key nor its price holds on another server.
+        inherited = {key: inherited[key] for key in inherited.keys() - _OF_ONE_SERVER}
     if isinstance(body := inherited.get("extra_body"), Mapping):
         inherited["extra_body"] = {
             k: v for k, v in body.items() if not k.startswith(_REPLY_FORMATS)

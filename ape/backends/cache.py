@@ -1,6 +1,7 @@
 """A backend that pays for each distinct request once."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
@@ -16,6 +17,7 @@ from ape.core.replies import Failure, Generation, Likelihood, Usage, field_value
 from ape.core.requests import Request, ScoreRequest
 
 _GENERATION, _LIKELIHOOD = TypeAdapter(Generation), TypeAdapter(Likelihood)
+_ONLY_THINKING = re.compile(r"\Z|\[THINK](?!.*\[/THINK])", re.DOTALL)
 
 
 class CachedBackend(Wrapper):
@@ -95,8 +97,8 @@ class CachedBackend(Wrapper):
             reply = self._store.get(key, _LIKELIHOOD)
         else:
             reply = self._store.get(key, _GENERATION)
-            if reply and not reply.text and reply.finish_reason == "length":
-                self._store.remove(key)  # Hidden thinking, which version 1 took for an answer.
+            if reply and reply.finish_reason == "length" and _ONLY_THINKING.match(reply.text):
+                self._store.remove(key)  # Version 1 took it for an answer.
                 return None
         if reply and self._priced and not reply.usage.cost_usd:  # The price may be newer.
             cost = self.cost_usd(reply.usage.input_tokens, reply.usage.output_tokens)

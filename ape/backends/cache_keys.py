@@ -6,6 +6,8 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any
 
+from ape.core.requests import ScoreRequest
+
 _SHAPING = ("temperature", "top_p", "top_k")
 _PENALTIES = ("repetition_penalty", "frequency_penalty", "presence_penalty")
 _DECODING = (*_SHAPING, *_PENALTIES, "max_tokens", "stop", "seed", "optional")
@@ -21,7 +23,10 @@ _FROZEN = {
 
 def cache_key(identity: str | None, request: object) -> bytes:
     """A hash of the model's identity and of the request."""
-    return hashlib.sha256(_ENCODER.encode([identity, request]).encode()).digest()
+    # Version 1 summed too few of a server's tokens where it had split a character.
+    is_split = isinstance(request, ScoreRequest) and not request.continuation.isascii()
+    revised = [2] * (is_split and str(identity).startswith('["openai"'))
+    return hashlib.sha256(_ENCODER.encode([identity, request, *revised]).encode()).digest()
 
 
 @cache

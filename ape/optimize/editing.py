@@ -81,6 +81,8 @@ class Editing(EditSearch):
             if self._take_in_data_until_a_mistake(is_stuck):
                 return "perfect"
             if self.state.size > size:
+                for trials in self.all_trials:
+                    trials.forget_rejected_lines()
                 fruitless = Counter({t: count for t, count in fruitless.items() if t.kind != _EDIT})
             if fruitless[turn] >= _PATIENCE:
                 return "no_more_gains"

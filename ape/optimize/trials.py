@@ -59,6 +59,11 @@ class Trials:
         texts = (text for key, text in self.log.tried.items() if key not in accepted)
         return [text for text in texts if text and "\n" not in text]
 
+    def forget_rejected_lines(self) -> None:
+        """For when there are more examples: a true line may have had too few to show it."""
+        rejected = set(self.rejected_lines())
+        self.log.tried = {key: text for key, text in self.log.tried.items() if text not in rejected}
+
     def screen(
         self, name: str, rivals: Sequence[Revision], positions: Sequence[int]
     ) -> list[Effect]:

@@ -100,8 +100,8 @@ def test_what_a_prompt_causes_counts_against_it_and_is_shown(reply, fault):
     )
     assert result.test.score == pytest.approx(1 - hit / 42)
     assert result.best.score < 0.9
-    assert any(f"held-out calls: {hit} " in remark for remark in verdict_remarks(result))
-    assert f"held-out calls: {hit} " in render_report(result)
+    assert any(f"held-out examples: {hit} " in remark for remark in verdict_remarks(result))
+    assert f"held-out examples: {hit} " in render_report(result)
     [row] = ape.evaluate(RIVAL, DATA, model=model).rows
     assert (row.n, row.score, row.faults) == (120, 0.75, {fault: 30})
 

@@ -216,7 +216,7 @@ def test_a_reply_format_is_for_the_target_alone(server):
     server.script = lambda body: chat("Grade: 3") if "Grade an" in prompt_of(body) else None
     options = {"extra_body": {"response_format": {"type": "json_object"}, "store": False}}
     settings = {"input": "message", "output": "team", "metric": "judge", **QUICK}
-    ape.search(ROWS, model="openai:m", model_options=options, **settings)
+    ape.search(ROWS, model="openai:m", model_options=options | {"prefill": False}, **settings)
     for body in server.bodies:
         is_target = prompt_of(body).endswith("Reply with the output only.")
         assert ("response_format" in body, body["store"]) == (is_target, False)

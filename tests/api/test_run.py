@@ -102,7 +102,7 @@ def test_a_priced_model_gets_a_default_cap_and_says_so_once():
         for model in ("openai:gpt-6-luna", "openai:gpt-6.2-sol", "openai:unpriced"):
             run.backend(model)
     assert run.ledger.caps.usd == DEFAULT_CAP_USD
-    assert ["$2.00" in event.text for event in events] == [True]
+    assert sum("$2.00" in event.text for event in events) == 1
 
 
 @pytest.mark.parametrize("model", ["openai:unpriced", str.upper])

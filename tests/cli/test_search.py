@@ -24,7 +24,9 @@ def test_json_is_alone_on_stdout(run):
     assert {"instruction", "demos"} <= result["best"].keys()
     assert {"instruction", "score", "n", "origin"} <= result["candidates"][0].keys()
     assert {"n", "score", "baseline_score", "gain", "ci", "verdict"} <= result["test"].keys()
-    assert {"calls", "input_tokens", "output_tokens", "cost_usd"} == result["usage"].keys()
+    assert {"calls", "input_tokens", "output_tokens", "cost_usd", "saved_usd"} == result[
+        "usage"
+    ].keys()
     assert "Race:" in done.stderr
 
 

@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -29,7 +30,7 @@ from ape.backends.remote.payloads import (
 )
 from ape.backends.remote.prefixes import Group, Prefixes
 from ape.backends.remote.prices import find_tariff
-from ape.backends.remote.probes import PROBES
+from ape.backends.remote.probes import PROBES, repeats_begun_replies
 from ape.backends.remote.reading import has_calls, read_generation, read_likelihood, shows_reasoning
 from ape.backends.remote.sending import OverBudget, Sender
 from ape.backends.remote.wire import Completion
@@ -47,6 +48,7 @@ from ape.core.requests import (
     as_text,
     without_system_role,
 )
+from ape.core.secrets import without_secrets
 from ape.core.tools import reads_as_calls
 
 _IDENTITY_OPTIONS = {
@@ -182,9 +184,8 @@ class RemoteBackend(Backend):
         return self._dialect.route
 
     def describe(self, request: GenerateRequest) -> dict[str, Any]:
-        return {
-            name: value for name, value in self._payload(request).body.items() if name != "model"
-        }
+        body = self._payload(request).body
+        return dict(without_secrets({name: body[name] for name in body if name != "model"}))
 
     def _run(
         self,
@@ -263,7 +264,8 @@ class RemoteBackend(Backend):
                 return failure
             begun = begun_reply(request.prompt) if isinstance(request, GenerateRequest) else ""
             begun *= payload.is_chat
-            reply = read_generation(completion, usage, request.stop, begun)
+            repeats = dialect.lessons.repeats_begun_replies and payload.route != "messages"
+            reply = read_generation(completion, usage, request.stop, begun, repeats=repeats)
             if request.tools and not has_calls(completion) and reads_as_calls(reply.text):
                 reply = replace(reply, text=f"Text, and no call: {reply.text}")
             if reply.finish_reason == "refusal" or not shows_reasoning(completion, begun):
@@ -344,17 +346,35 @@ class RemoteBackend(Backend):
     def _probe(self, feature: Feature, key: bytes) -> bool:
         """Try the feature once, since some servers take its fields and silently ignore them."""
         self._access.require_key()
-        probe, cancelled = PROBES[feature], threading.Event()
-        payload = probe.payload.addressed(self._model, self._options.extra_body, "chat")
-        try:
-            works = probe.passed(self._send(payload, cancelled)[0])
-        except Fault as fault:
-            if fault.passing:
-                self._sender.check_server(payload, cancelled)
-            works = False
+        completion = self._ask(PROBES[feature].question)
+        works = completion is not None and PROBES[feature].passed(completion)
+        if completion and feature == "prefill":
+            self._dialect.lessons.repeats_begun_replies = repeats_begun_replies(completion)
+            self._keep_lessons()
         if self._services.store is not None:
             self._services.store.put(key, self.name, json.dumps(works))
         return works
+
+    def _ask(self, question: GenerateRequest | Payload) -> Completion | None:
+        """None if the server refuses it."""
+        cancelled = threading.Event()
+        for _ in range(_MOST_ADAPTATIONS):
+            if isinstance(question, Payload):
+                payload = question.addressed(self._model, self._options.extra_body, "chat")
+            else:
+                payload = self._payload(question, room=0)
+            try:
+                return self._send(payload, cancelled)[0]
+            except Fault as fault:
+                if fault.passing:
+                    self._sender.check_server(payload, cancelled)
+                with suppress(InputError):  # It blames what is being tried.
+                    if not isinstance(question, Payload) and self._dialect.adapt(
+                        fault, payload, question
+                    ):
+                        continue
+                break
+        return None
 
     def _keep_lessons(self) -> None:
         store = self._services.store

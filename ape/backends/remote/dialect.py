@@ -45,6 +45,8 @@ class Lessons(BaseModel):
     seen_reasoning: bool = False
     has_system_role: bool = True
     needs_responses: bool = False
+    repeats_begun_replies: bool = True
+    """Until a probe shows otherwise."""
     reasoning_room: int | None = None
     """Set if the server's context cannot hold the usual room."""
 

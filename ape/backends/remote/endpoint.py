@@ -120,5 +120,7 @@ class Endpoint:
 
     def _clean(self, text: str) -> str:
         """One short line without the key, which some servers quote back."""
-        text = masked(text, [self.access.key, *self._headers.values()])
+        text = masked(
+            text, [self.access.key, *(value.rpartition(" ")[2] for value in self._headers.values())]
+        )
         return " ".join(text.split())[:_MESSAGE_CHARACTERS]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 _GPT = re.compile(r"(?:^|/)(?:o\d(?!\d)|gpt-(?!35|oss)(?:(\d\d?)(?:\.(\d\d?))?(?!\d))?)")
 _RESPONSES_ONLY = re.compile(r"-(pro|codex|deep-research|cyber|healthcare|law|rosalind|daybreak)\b")
-_CLAUDE = re.compile(r"claude-(?:([a-z]+)-)?(\d)(?:[-.](\d)(?!\d))?")
-_GEMINI = re.compile(r"gemini-(?:(\d)(?:\.(\d))?)?")
+_CLAUDE = re.compile(r"(?<![^/.:])claude-(?:([a-z]+)-)?(\d)(?:[-.](\d)(?!\d))?")
+_GEMINI = re.compile(r"(?<![^/.:])gemini-(?:(\d)(?:\.(\d))?)?")
 _MAY_STOP_THINKING = {("sonnet", (5, 0)), ("opus", (5, 0)), ("haiku", (5, 5))}
 _SAMPLING = ("temperature", "top_p", "top_k")
 

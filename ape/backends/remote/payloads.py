@@ -49,7 +49,11 @@ class Payload:
         """Unless told not to, OpenAI writes each whole prompt to its cache, at a surcharge."""
         messages, body = list(self.body["messages"]), dict(self.body)
         if group:
-            messages[group.message] = {**messages[group.message], SHARED: group.characters}
+            at, shared = group.message, group.characters
+            # There only an input's text can be marked.
+            while self.route == "responses" and at and messages[at]["role"] == "assistant":
+                at, shared = at - 1, len(messages[at - 1]["content"])
+            messages[at] = {**messages[at], SHARED: shared}
         if self.route != "messages" and self.most_input >= SHORTEST:
             body.setdefault(CACHE_OPTIONS, {"mode": "explicit"})
         return replace(self, body=body | {"messages": messages})

@@ -13,6 +13,8 @@ SHORTEST = 2000
 """In characters. No provider caches under 512 tokens."""
 _SLACK = 0.1
 """A prefix that is no more than this longer than another is not worth a write of its own."""
+_WRITE = 1.3
+"""What a write costs more than a read, in tokens that are read and not sent in full."""
 _WARM_SECONDS = 240
 _MOST_KEPT = 512
 _NEXT = "\0"
@@ -62,8 +64,8 @@ def _flat(request: GenerateRequest) -> str:
 
 
 def _runs(texts: Sequence[str], least: int, start: int = 0) -> Iterator[tuple[list[int], str]]:
-    """The sorted texts in groups, each with what it shares. A group that shares much more than the
-    rest of its run goes apart."""
+    """The sorted texts in groups, each with what it shares. A group that shares more than the rest
+    of its run goes apart, if reading that much more pays for a write of its own."""
     at = 0
     while at < len(texts):
         head, end = texts[at][:least], at + 1
@@ -73,7 +75,11 @@ def _runs(texts: Sequence[str], least: int, start: int = 0) -> Iterator[tuple[li
         rest = list(range(start + at, start + end))
         if len(rest) > 2:
             inner = _runs(texts[at:end], int(len(shared) * (1 + _SLACK)) + 1, start + at)
-            apart = [(members, longer) for members, longer in inner if len(members) > 1]
+            apart = [
+                (members, longer)
+                for members, longer in inner
+                if len(members) * (len(longer) - len(shared)) > _WRITE * len(longer)
+            ]
             yield from apart
             rest = sorted(set(rest).difference(*(members for members, _ in apart)))
         if rest:

@@ -18,7 +18,8 @@ _LEAST_MEAN_LOGPROB = -8.0
 _GAP = InfillRequest("List:", " red green blue" * 33 + " red")
 _BEGUN = f"{_CONTEXT} red house, green"
 _REPEAT = GenerateRequest(
-    (Message("user", f"Write this three times:{_REPEATED}"), Message("assistant", _BEGUN))
+    (Message("user", f"Write this three times:{_REPEATED}"), Message("assistant", _BEGUN)),
+    max_tokens=2,
 )
 _LONG_DESCRIPTION = " red green blue" * 100
 _OBJECT = {"type": "object", "properties": {"reply": {"type": "string"}}, "required": ["reply"]}
@@ -27,7 +28,8 @@ _TOOL = {"name": "list", "description": _LONG_DESCRIPTION, "parameters": _OBJECT
 
 @dataclass(frozen=True)
 class Probe:
-    payload: Payload
+    question: GenerateRequest | Payload
+    """A request is adapted to the model like any other."""
     passed: Callable[[Completion], bool]
 
 
@@ -59,16 +61,18 @@ def _went_on(completion: Completion) -> bool:
     return read_generation(completion, NO_USAGE, (), _BEGUN).text.lstrip().startswith("tree")
 
 
-def _greeting(limit: int, **structure: Any) -> Payload:
+def _greeting(limit: int, **structure: Any) -> GenerateRequest:
     documents: dict[str, Any] = {name: json.dumps(value) for name, value in structure.items()}
-    fields = {"max_tokens": limit, "temperature": 0}
-    return text_payload(GenerateRequest("Hi", **documents), fields, chat=True)
+    return GenerateRequest("Hi", max_tokens=limit, **documents)
+
+
+def repeats_begun_replies(completion: Completion) -> bool:
+    message = completion.choices[0].message
+    return bool(message and (message.content or "").startswith(_BEGUN))
 
 
 PROBES: dict[Feature, Probe] = {
-    "prefill": Probe(
-        text_payload(_REPEAT, {"max_tokens": 2, "temperature": 0}, chat=True), _went_on
-    ),
+    "prefill": Probe(_REPEAT, _went_on),
     "score": Probe(echo_payload(_CONTEXT + _REPEATED), _scored_the_repeat),
     "native_infill": Probe(
         text_payload(_GAP, {"max_tokens": 1, "temperature": 0}, chat=False), _read_the_suffix

@@ -1,28 +1,39 @@
 """From a server's reply to APE's."""
 
+import re
 from collections.abc import Sequence
 
 from ape.backends.remote.wire import ChatMessage, Completion, TokenDetails
 from ape.core.replies import Failure, FinishReason, Generation, Likelihood, Usage, cut_at_stop
-from ape.core.text import without_reasoning
 from ape.core.tools import read_calls, write_calls
+
+_THINKING = re.compile(
+    r"\A(?:\s*+<think>.*?(?:</think>|\Z)|\s*+\[THINK].*?(?:\[/THINK]|\Z)"
+    r"|(?:(?!<think>|\[THINK]).)*?(?:</think>|\[/THINK]))",
+    re.DOTALL,
+)
+"""A block that opens the reply, or that the chat template opened. Other tags may be asked for."""
+_UNSEEN_TOKENS = 4
+"""A stop and the end of a turn take some."""
 
 
 def shows_reasoning(completion: Completion, begun: str = "") -> bool:
     choice, counts, text = completion.choices[0], completion.counts, _text(completion, begun)
     message = choice.message or ChatMessage()
+    is_cut = choice.finish_reason == "length"
     if begun and not message.content and text:
-        return False
+        return is_cut  # Only a whole reply tells a continuation from thought.
     details = counts.completion_tokens_details or TokenDetails()
     # Some services hide it wholly, and only bill for far more than they show.
-    is_hidden = choice.finish_reason == "length" and 2 * len(text) < (counts.completion_tokens or 1)
+    unseen = (counts.completion_tokens or 0) - 2 * len(text.encode())
+    is_hidden = unseen > _UNSEEN_TOKENS or (is_cut and not text)
     return bool(
         details.reasoning_tokens
         or message.reasoning
         or message.reasoning_content
         or counts.output_tokens > (counts.completion_tokens or 0)
         or (is_hidden and choice.text is None and not message.tool_calls)
-        or without_reasoning(text) != text.strip()
+        or _THINKING.match(text)
     )
 
 
@@ -31,18 +42,21 @@ def has_calls(completion: Completion) -> bool:
 
 
 def read_generation(
-    completion: Completion, usage: Usage, stops: Sequence[str], begun: str
+    completion: Completion, usage: Usage, stops: Sequence[str], begun: str, *, repeats: bool = True
 ) -> Generation:
-    """The new, visible text, cut at the first stop whether or not the server applied it."""
+    """The new, visible text, cut at the first stop whether or not the server applied it.
+
+    A server such as llama.cpp `repeats` a begun reply.
+    """
     choice = completion.choices[0]
     if (choice.message and choice.message.refusal) or choice.finish_reason == "content_filter":
         return Generation("", "refusal", usage)
     finish: FinishReason = "length" if choice.finish_reason == "length" else "end"
     if calls := read_calls(choice.message and choice.message.tool_calls):
         return Generation(write_calls(calls), finish, usage)
-    text = _text(completion, begun).removeprefix(begun)  # llama.cpp repeats a begun reply.
+    text = _text(completion, begun).removeprefix(begun * repeats)
     if shows_reasoning(completion, begun):
-        text = without_reasoning(text)
+        text = _THINKING.sub("", text, count=1).lstrip()  # A blank line after it is not a stop.
     text, stopped = cut_at_stop(text, stops)
     return Generation(text, "stop" if stopped else finish, usage)
 

@@ -117,6 +117,7 @@ def test_openai_itself_gets_only_the_new_name_of_the_limit():
         chat("c", "length", usage={"completion_tokens": 8}),
         chat(None, "stop", usage={"completion_tokens": 0, "total_tokens": 18}),
         chat("Let me see.</think>", "length"),
+        chat("", "stop", usage={"completion_tokens": 12}),
     ],
 )
 def test_a_reply_emptied_by_reasoning_is_asked_again_with_room(server, connect, emptied):

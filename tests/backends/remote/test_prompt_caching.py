@@ -56,3 +56,16 @@ def test_a_gateway_that_refuses_the_marks_gets_none(server, connect):
     assert server.calls == 6 and server.sent[-1][1]["messages"][0]["content"] == prompt_of(
         server.bodies[-1]
     )
+
+
+def test_samples_of_one_input_share_the_prompts_prefix_and_write_none_of_their_own():
+    chats = [(Message("system", LONG), Message("user", f"{n} words " * 100)) for n in range(9)]
+    [group] = Prefixes().groups([GenerateRequest(chat) for chat in chats * 3])
+    assert (len(group.positions), group.message, group.characters) == (27, 0, len(LONG))
+
+
+def test_on_the_responses_api_a_prefix_that_ends_with_a_demo_is_marked_before_it(server, connect):
+    demo = (Message("system", LONG), Message("user", "a"), Message("assistant", "b"))
+    requests = [GenerateRequest((*demo, Message("user", f"{n}"))) for n in range(3)]
+    connect("gpt-6-luna", api="responses").generate(requests)
+    assert "prompt_cache_breakpoint" in server.sent[-1][1]["input"][1]["content"][0]

@@ -207,3 +207,34 @@ def test_a_server_with_no_known_price_is_capped_in_tokens(server, monkeypatch):
     assert server.input_tokens + server.output_tokens <= 800
     free = {"price": {"input": 0, "output": 0}}
     assert evaluate(model_options=free) == evaluate(budget={"calls": 99}) == ("complete", False)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        chat("<answer>a</answer><reasoning>So.</reasoning>"),
+        chat('{"why": "<think>y</think>"}'),
+        chat("猫狗鸟鱼马", "length", usage={"completion_tokens": 15}),
+    ],
+)
+def test_an_ordinary_reply_is_not_taken_for_thinking(server, connect, notes, reply):
+    server.script = in_turn(reply)
+    [answer] = connect().generate([GenerateRequest(CHAT)])
+    assert (answer.text, notes) == (reply.body["choices"][0]["message"]["content"], [])
+
+
+def test_an_open_model_that_is_named_after_a_closed_one_is_not_taken_for_it(server, connect):
+    server.echo = True
+    backend = connect("me/Qwen-27B-Claude-4.7-Distilled")
+    assert backend.supports("score") and backend.cost_usd(1, 1) is None
+
+
+def test_a_probe_adapts_to_the_model_and_learns_whether_a_begun_reply_is_repeated(server, connect):
+    def gateway(body):
+        if "max_tokens" in body:
+            return error(400, "Unsupported parameter.", param="max_tokens")
+        return chat("[1]]" if prompt_of(body).endswith("[") else " tree")
+
+    server.script = gateway
+    [reply] = connect().generate([GenerateRequest([*CHAT, {"role": "assistant", "content": "["}])])
+    assert reply.text == "[1]]"

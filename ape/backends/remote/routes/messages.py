@@ -18,7 +18,12 @@ _FINISH = {
 
 def write(body: Mapping[str, Any]) -> dict[str, Any]:
     rest = dict(body)
-    messages = [in_blocks(one, "text", _MARK) for one in rest.pop("messages")]
+    given = list(rest.pop("messages"))
+    if given and given[-1]["role"] == "assistant":  # It may not end in white space.
+        given[-1] = {"role": "assistant", "content": given[-1]["content"].rstrip()}
+    elif given and all(one["role"] in SYSTEM_ROLES for one in given):
+        given[-1] = {**given[-1], "role": "user"}
+    messages = [in_blocks(one, "text", _MARK) for one in given]
     system = [one["content"] for one in messages if one["role"] in SYSTEM_ROLES]
     sent: dict[str, Any] = {
         "messages": [one for one in messages if one["role"] not in SYSTEM_ROLES]

@@ -14,7 +14,6 @@ def write(body: Mapping[str, Any]) -> dict[str, Any]:
     rest = {name: value for name, value in body.items() if name not in ("stop", "seed")}
     sent = {
         "input": [
-            # Only an input's text can be marked.
             {"role": "assistant", "content": one["content"]}
             if one["role"] == "assistant"
             else in_blocks(one, "input_text", BREAKPOINT)
@@ -38,7 +37,8 @@ def write(body: Mapping[str, Any]) -> dict[str, Any]:
 
 def read(reply: Any) -> Any:
     items, usage = reply["output"], reply.get("usage") or {}
-    parts = [part for item in items if item["type"] == "message" for part in item["content"]]
+    said = (one for one in items if one["type"] == "message" and one.get("phase") != "commentary")
+    parts = [part for item in said for part in item["content"]]
     reason = (reply.get("incomplete_details") or {}).get("reason")
     finish = "stop" if reply["status"] == "completed" else _FINISH.get(str(reason), "error")
     message = {
