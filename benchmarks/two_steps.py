@@ -44,7 +44,7 @@ def main() -> None:
         metric="choice",
         objective="mean",
         # Sized for two cores.
-        split={"max_selection": 80, "max_test": 120},
+        split={"max_selection": 80, "max_test": 100},
         reflect={"rounds": 0},
         demos={"candidates": 2},
         on_event=show,

@@ -3,7 +3,7 @@ data: data/tickets.csv
 input: text
 answers: false
 metric: configs.subject_lines:house_style
-model: hf:HuggingFaceTB/SmolLM3-3B
+model: hf:HuggingFaceTB/SmolLM2-1.7B-Instruct
 prompt: Write a subject line for this support ticket.
 
 call:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -11,19 +10,17 @@ from ape.api.guessing import Guesser
 from ape.api.notes import opening_notes
 from ape.api.posing import check_editing, check_task, load_search_config, pose
 from ape.api.run import Run, open_run
+from ape.api.search_data import load_search_data
 from ape.api.task import (
     ModelSpec,
     check_sendable,
     check_shaping,
     check_strategy,
-    has_tools,
-    load_examples,
     note_unfilled,
     open_companion,
     prepare_task,
     require_model,
     users_prompt,
-    with_labels,
 )
 from ape.api.users_program import as_candidate, open_code
 from ape.backends.base import Backend
@@ -33,11 +30,9 @@ from ape.config.search import SearchConfig
 from ape.core.errors import InputError
 from ape.core.events import Event, OnEvent, ignore_event
 from ape.core.prompts import Prompt
-from ape.core.seeds import derive_rng
 from ape.core.templates import escape, slots
 from ape.core.text import clip
 from ape.core.user_prompts import Columns
-from ape.data.splits import split_examples, without
 from ape.optimize.problem import Method, Problem
 from ape.optimize.spending import Spending
 from ape.optimize.state import SearchState
@@ -51,7 +46,6 @@ from ape.propose.writer import Writer
 from ape.runs import holds_file
 from ape.score.judge import JudgeMetric
 from ape.score.objectives import MEAN, load_objective
-from ape.score.profile import profile_answers
 from ape.table import ScoreTable
 
 _OBJECT_SETTINGS = ("model", "proposer", "metric", "objective", "test", "must_pass")
@@ -142,38 +136,16 @@ def prepare_search(
             notes.append(event.text)
         (on_event or ignore_event)(event)
 
+    data = load_search_data(source, config, objects)
+    dataset, splits, required, profile = data.dataset, data.splits, data.required, data.profile
     metric = objects.get("metric")
-    load = partial(load_examples, config=config, group=config.split.group, metric=metric)
-    dataset = load(config.data if source is None else source)
     if dataset.system and not (config.prompt or config.program):
         config = config.model_copy(update={"prompt": escape(dataset.system)})
         kept = {"": PromptSource.of_setting(config.prompt)}
         tell(Event("note", "The system message that all rows share is your starting prompt."))
     elif dataset.system:
         tell(Event("note", "Your prompt takes the place of the rows' system message."))
-    test_source = objects.get("test", config.test)
-    own_test = None if test_source is None else load(test_source)
-    if own_test and own_test.system not in ("", dataset.system):
-        raise InputError(
-            "The test's rows share a system message that the data's do not. Make them alike."
-        )
-    held_out = own_test.examples if own_test else []
-    required_source = objects.get("must_pass", config.must_pass)
-    required = [] if required_source is None else load(required_source, group=None).examples
-    unused = list(check_editing(config, required))
-    everything = [*dataset.examples, *held_out, *required]
-    if len({bool(example.output) for example in everything}) > 1:
-        raise InputError("Some of the examples have right answers and some none. Make them alike.")
-    profile = profile_answers(everything, has_tools=has_tools(config, config.prompts))
-    required = with_labels(list(dict.fromkeys(required)), profile)
-    splits = split_examples(
-        without(dataset.examples, required),
-        without(held_out, required) or None,
-        config.split,
-        derive_rng(config.seed),
-        stratify=bool(profile.labels),
-    ).transformed(lambda part: with_labels(part, profile))
-    for remark in (*dataset.notes, *(own_test.notes if own_test else ()), *splits.notes, *unused):
+    for remark in (*data.notes, *check_editing(config, required)):
         tell(Event("note", remark))
 
     names = {
@@ -215,7 +187,9 @@ def prepare_search(
         second = _second_judge(config, task, run, target)
         examined = replace(task, metric=second) if second else None
         columns = dataset.columns
-        problem = pose(config, task, splits, own, columns, required, len(held_out), code, examined)
+        problem = pose(
+            config, task, splits, own, columns, required, data.test_file_size, code, examined
+        )
         objective = load_objective(
             objects.get("objective", config.objective),
             [*splits.pool, *splits.selection],

@@ -21,7 +21,7 @@ def graded(rows, reply, **settings):
     return result.metric, result.rows[0]
 
 
-@pytest.mark.parametrize("case", map(json.loads, CASES), ids=lambda case: case["kind"])
+@pytest.mark.parametrize("case", [*map(json.loads, CASES)], ids=lambda case: case["kind"])
 def test_cases(case):
     example = Example(case.get("input", "q"), case["gold"], choices=tuple(case.get("labels", ())))
     _, row = graded([example], lambda *_: case["reply"], metric=case["metric"])

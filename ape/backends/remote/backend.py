@@ -3,8 +3,6 @@
 import json
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import TypeAdapter
@@ -14,26 +12,20 @@ from ape.backends.cache_keys import cache_key
 from ape.backends.ledger import OVER_BUDGET
 from ape.backends.metering import RunServices
 from ape.backends.remote.access import Access
+from ape.backends.remote.calling import Caller, sent_text
 from ape.backends.remote.dialect import Dialect, Lessons
 from ape.backends.remote.dispatch import dispatch
-from ape.backends.remote.doubts import cut_prompt, ignores_temperature
+from ape.backends.remote.doubts import ignores_temperature
 from ape.backends.remote.endpoint import Endpoint
 from ape.backends.remote.families import family_of
-from ape.backends.remote.faults import Cause, Fault
 from ape.backends.remote.options import RemoteOptions
 from ape.backends.remote.payloads import (
-    Payload,
     begun_reply,
-    echo_payload,
-    scored_texts,
-    text_payload,
 )
 from ape.backends.remote.prefixes import Group, Prefixes
 from ape.backends.remote.prices import find_tariff
 from ape.backends.remote.probes import PROBES, repeats_begun_replies
-from ape.backends.remote.reading import has_calls, read_generation, read_likelihood, shows_reasoning
 from ape.backends.remote.sending import OverBudget, Sender
-from ape.backends.remote.wire import Completion
 from ape.backends.wrapper import RequestT
 from ape.core.errors import InputError
 from ape.core.events import Event
@@ -44,12 +36,8 @@ from ape.core.requests import (
     PromptText,
     Request,
     ScoreRequest,
-    as_chat,
-    as_text,
-    without_system_role,
 )
 from ape.core.secrets import without_secrets
-from ape.core.tools import reads_as_calls
 
 _IDENTITY_OPTIONS = {
     "revision",
@@ -59,9 +47,7 @@ _IDENTITY_OPTIONS = {
     "reasoning_tokens",
     "extra_body",
 }
-_MOST_ADAPTATIONS = 16
 _CHAT_TOKENS, _MESSAGE_TOKENS = 3, 4
-_LEAST_ROOM = 256
 _CALLS_A_PREFIX = 16
 """About how many calls of a search read a prefix for each that writes one."""
 
@@ -97,8 +83,8 @@ class RemoteBackend(Backend):
             self._services.ledger,
             self._note,
         )
+        self._caller = Caller(spec, options, self._dialect, self._sender, self._note)
         self._features: dict[Feature, bool] = {}
-        self._accepted_fields: set[str] = set()
         # Else a run that is answered from the cache could not say what was really sent.
         self._lessons_key, store = cache_key(self.identity(), "lessons"), self._services.store
         if store and (lessons := store.get(self._lessons_key, TypeAdapter(Lessons))):
@@ -119,7 +105,7 @@ class RemoteBackend(Backend):
             )
         is_cached = self._family.maker and self._options.api != "completions"
         groups = list(self._prefixes.groups(requests)) if is_cached else []
-        replies = self._run(self._write, requests, on_result, groups)
+        replies = self._run(self._caller.write, requests, on_result, groups)
         if ignores_temperature(requests, replies):
             self._note(
                 f"Every sample of {self.name} is the same, so its server seems to ignore the "
@@ -137,7 +123,7 @@ class RemoteBackend(Backend):
         except OverBudget:
             native = False
         if native:
-            return self._run(self._write, requests, on_result)
+            return self._run(self._caller.write, requests, on_result)
         return super().infill(requests, on_result)
 
     def score(
@@ -150,7 +136,7 @@ class RemoteBackend(Backend):
             )
         if requests and not self.supports("score"):
             raise cannot_score(self)
-        return self._run(self._score, requests, on_result)
+        return self._run(self._caller.score, requests, on_result)
 
     def supports(self, feature: Feature) -> bool:
         try:
@@ -184,7 +170,7 @@ class RemoteBackend(Backend):
         return self._dialect.route
 
     def describe(self, request: GenerateRequest) -> dict[str, Any]:
-        body = self._payload(request).body
+        body = self._caller.payload(request).body
         return dict(without_secrets({name: body[name] for name in body if name != "model"}))
 
     def _run(
@@ -217,10 +203,10 @@ class RemoteBackend(Backend):
             self._pass_on_notes()
 
         order = self._sending_order(requests)
-        fields = self._payload(requests[order[0]]).body.keys()
+        fields = self._caller.payload(requests[order[0]]).body.keys()
         throttle = self._sender.throttle
         cold = {group.positions[0]: group.positions[1:] for group in groups if not group.is_warm}
-        untried = not fields <= self._accepted_fields
+        untried = not fields <= self._caller.accepted_fields
         dispatch(order, work, deliver, lambda: throttle.limit, head_start=untried, followers=cold)
         return [replies[position] for position in range(len(requests))]
 
@@ -231,97 +217,10 @@ class RemoteBackend(Backend):
         keeps paired requests together.
         """
         order = range(len(requests))
-        worst = total_usage(self._sender.worst_case(self._payload(r)) for r in requests)
+        worst = total_usage(self._sender.worst_case(self._caller.payload(r)) for r in requests)
         if not self._services.ledger.has_room(worst * 2):
             return order
-        return sorted(order, key=lambda at: _sent_text(requests[at]))
-
-    def _write(
-        self,
-        request: GenerateRequest | InfillRequest,
-        group: Group | None,
-        cancelled: threading.Event,
-    ) -> Generation | Failure:
-        dialect, less_room = self._dialect, None
-        for _ in range(_MOST_ADAPTATIONS):
-            room = dialect.reasoning_room if less_room is None else less_room
-            payload = plain = self._payload(request, room)
-            if dialect.marks_prefixes and plain.is_chat:
-                payload = plain.cached_up_to(group)
-            try:
-                completion, usage = self._send(payload, cancelled)
-            except Fault as fault:
-                if fault.cause is Cause.FILTERED:
-                    return Generation("", "refusal", Usage(calls=1))
-                if fault.cause is Cause.TOO_LONG and room > _LEAST_ROOM:
-                    less_room = room // 2  # The room is APE's doing, and not the prompt's.
-                elif not dialect.adapt(fault, payload, request):
-                    return self._give_up(fault, payload, cancelled)
-                continue
-            if less_room and usage.input_tokens + request.max_tokens < less_room:
-                dialect.notice_small_context(less_room)
-            if failure := cut_prompt(completion, _sent_text(request)):
-                return failure
-            begun = begun_reply(request.prompt) if isinstance(request, GenerateRequest) else ""
-            begun *= payload.is_chat
-            repeats = dialect.lessons.repeats_begun_replies and payload.route != "messages"
-            reply = read_generation(completion, usage, request.stop, begun, repeats=repeats)
-            if request.tools and not has_calls(completion) and reads_as_calls(reply.text):
-                reply = replace(reply, text=f"Text, and no call: {reply.text}")
-            if reply.finish_reason == "refusal" or not shows_reasoning(completion, begun):
-                return reply
-            dialect.notice_reasoning()
-            is_lacking = reply.finish_reason == "length" or not reply.text
-            if is_lacking and self._payload(request, less_room) != plain:
-                continue  # It was sent before the model was known to reason, with no room for it.
-            return reply if reply.text else Generation("", "thinking", usage)
-        return Failure("the server rejected every form of the request")
-
-    def _score(
-        self, request: ScoreRequest, _: Group | None, cancelled: threading.Event
-    ) -> Likelihood | Failure:
-        context, continuation = scored_texts(request)
-        if not continuation:
-            return Likelihood(0.0, 0)
-        payload = self._payload(request)
-        try:
-            completion, usage = self._send(payload, cancelled)
-        except Fault as fault:
-            return self._give_up(fault, payload, cancelled)
-        return read_likelihood(completion, usage, context, continuation)
-
-    def _payload(self, request: Request, room: int | None = None) -> Payload:
-        if isinstance(request, ScoreRequest):
-            payload = echo_payload("".join(scored_texts(request)))
-        else:
-            chat = isinstance(request, GenerateRequest) and self._options.api != "completions"
-            no_system = chat and not self._dialect.lessons.has_system_role
-            if no_system and isinstance(request, GenerateRequest):
-                request = replace(request, prompt=without_system_role(as_chat(request.prompt)))
-            payload = text_payload(
-                request, self._dialect.fields(request, chat=chat, room=room), chat=chat
-            )
-        return payload.addressed(self._model, self._options.extra_body, self._dialect.route)
-
-    def _send(self, payload: Payload, cancelled: threading.Event) -> tuple[Completion, Usage]:
-        answer = self._sender.send(payload, cancelled)
-        self._accepted_fields.update(payload.body)
-        effort = payload.body.get("reasoning_effort")
-        if effort != self._options.reasoning_effort and payload.is_chat:
-            self._note(
-                f"{self.name} runs with reasoning_effort={effort}; deploy the prompt likewise, "
-                "or set model_options.reasoning_effort."
-            )
-        return answer
-
-    def _give_up(self, fault: Fault, payload: Payload, cancelled: threading.Event) -> Failure:
-        settings_work = payload.body.keys() <= self._accepted_fields
-        prompt_at_fault = fault.cause in (Cause.TOO_LONG, Cause.FILTERED) or (
-            fault.cause is Cause.REJECTED and settings_work
-        )
-        if not prompt_at_fault:
-            self._sender.check_server(payload, cancelled)
-        return Failure(str(fault), prompt_at_fault=prompt_at_fault)
+        return sorted(order, key=lambda at: sent_text(requests[at]))
 
     def _has(self, feature: Feature) -> bool:
         options, is_plain = self._options, self._options.api == "completions"
@@ -346,7 +245,7 @@ class RemoteBackend(Backend):
     def _probe(self, feature: Feature, key: bytes) -> bool:
         """Try the feature once, since some servers take its fields and silently ignore them."""
         self._access.require_key()
-        completion = self._ask(PROBES[feature].question)
+        completion = self._caller.ask(PROBES[feature].question)
         works = completion is not None and PROBES[feature].passed(completion)
         if completion and feature == "prefill":
             self._dialect.lessons.repeats_begun_replies = repeats_begun_replies(completion)
@@ -354,27 +253,6 @@ class RemoteBackend(Backend):
         if self._services.store is not None:
             self._services.store.put(key, self.name, json.dumps(works))
         return works
-
-    def _ask(self, question: GenerateRequest | Payload) -> Completion | None:
-        """None if the server refuses it."""
-        cancelled = threading.Event()
-        for _ in range(_MOST_ADAPTATIONS):
-            if isinstance(question, Payload):
-                payload = question.addressed(self._model, self._options.extra_body, "chat")
-            else:
-                payload = self._payload(question, room=0)
-            try:
-                return self._send(payload, cancelled)[0]
-            except Fault as fault:
-                if fault.passing:
-                    self._sender.check_server(payload, cancelled)
-                with suppress(InputError):  # It blames what is being tried.
-                    if not isinstance(question, Payload) and self._dialect.adapt(
-                        fault, payload, question
-                    ):
-                        continue
-                break
-        return None
 
     def _keep_lessons(self) -> None:
         store = self._services.store
@@ -391,7 +269,3 @@ class RemoteBackend(Backend):
             if not passed_on:
                 self._notes[text] = True
                 self._services.on_event(Event("note", text))
-
-
-def _sent_text(request: Request) -> str:
-    return request.prefix if isinstance(request, InfillRequest) else as_text(request.prompt)

@@ -13,6 +13,7 @@ _THINKING = re.compile(
     re.DOTALL,
 )
 """A block that opens the reply, or that the chat template opened. Other tags may be asked for."""
+_NO_BOUNDARY = "the server's tokens do not show where the continuation starts"
 _UNSEEN_TOKENS = 4
 """A stop and the end of a turn take some."""
 
@@ -87,9 +88,11 @@ def read_likelihood(
             if _ascii(tokens[start]):
                 break
         if not context[-1:].isascii() and not "".join(tokens[start:end]).endswith(continuation):
-            return Failure("the server's tokens do not show where the continuation starts")
+            return Failure(_NO_BOUNDARY)
     while start > 0 and not tokens[start - 1]:  # vLLM gives a split character to its last token.
         start -= 1
+        if tokens[start - 1].endswith("\ufffd"):
+            return Failure(_NO_BOUNDARY)
     values = [value for value in logprobs[start:end] if value is not None]
     if not values or len(values) < end - start:
         return Failure("the server gave no log-probability for part of the continuation")

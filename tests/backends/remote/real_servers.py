@@ -57,6 +57,8 @@ def vllm_server(model):
     port = _free_port()
     command = ["vllm", "serve", model, "--served-model-name", "smol", "--host", "127.0.0.1"]
     command += ["--port", port, "--dtype", "float32", "--max-model-len", 4096, "--enforce-eager"]
+    # On a CPU it dies if the prompt of a seeded request is read in chunks.
+    command += ["--no-enable-chunked-prefill", "--max-num-batched-tokens", 4096]
     settings = dict.fromkeys(("VLLM_NO_USAGE_STATS", "DO_NOT_TRACK", "HF_HUB_OFFLINE"), "1") | {
         "VLLM_HOST_IP": "127.0.0.1",
         "GLOO_SOCKET_IFNAME": "lo",

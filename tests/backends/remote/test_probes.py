@@ -102,6 +102,7 @@ def test_the_boundary_survives_split_characters(
 
 def test_a_boundary_that_cannot_be_found_is_a_failure_not_a_guess():
     assert isinstance(read(["a", "\ufffd"], ["\ufffd", "\ufffd"], "a熱", "冷"), Failure)
+    assert isinstance(read(["\ufffd", ""], ["", "", "猫"], "小", "猫"), Failure)
     assert isinstance(read(["a", "b"], [" warm"], "ab", " cold"), Failure)
 
 

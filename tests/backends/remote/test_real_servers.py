@@ -22,6 +22,9 @@ LOCAL = {"model": f"hf:{WORK / 'smol'}", "model_options": {"dtype": "float32"}}
 NOUNS = """cat dog book car tree house chair table river road apple bird horse shoe door window
 pen cup ship train garden school king girl boy star cloud flower lamp bed hat ball stone wall
 farm song game letter friend island"""
+HELD_OUT = """desk field hill lake market nest orange pencil queen rabbit shirt tiger uncle village
+whale year zebra bridge candle doctor engine forest guitar hammer insect jacket kitten lemon mirror
+needle onion pillow rocket spoon ticket umbrella violin wallet bottle camera"""
 QUESTION = {"role": "user", "content": "What is the capital of France?"}
 
 
@@ -79,7 +82,7 @@ def test_log_probabilities_are_ours_or_are_refused(kind, url):
             ("Cat:", " 猫"),
             ("Cat:", " 🐱"),
             ("Hot: 热\nCold:", " 冷的 ❄️"),
-            ("小", "猫"),
+            ("Say 小", "猫"),
             ("A", " cat"),
         ]
         requests = [ape.ScoreRequest(*pair) for pair in pairs]
@@ -97,9 +100,9 @@ def test_a_prompt_past_the_context_fails_alone(url):
 
 
 def search(**model):
-    """Only the limit is set, or the bare input's replies would take most of the time."""
-    examples = [(noun, f"{noun}s") for noun in NOUNS.split()]
-    return ape.search(examples, call={"max_tokens": 8}, **model)
+    """The limit is set, or the bare input's replies would take most of the time."""
+    train, test = ([(noun, f"{noun}s") for noun in nouns.split()] for nouns in (NOUNS, HELD_OUT))
+    return ape.search(train, test=test, call={"max_tokens": 8}, **model)
 
 
 @cache
