@@ -132,6 +132,9 @@ def _lists_of_answers(rows: Sequence[SourceRow]) -> list[Sequence[object]]:
 def _to_example(
     row: SourceRow, input_names: Sequence[str], alternatives: bool, keeps_others: bool
 ) -> Example:
+    is_bare = not (input_names or row.others) and row.group is None
+    if is_bare and isinstance(row.inputs[0], str) and isinstance(row.output, str):
+        return Example(cell_text(row.inputs[0]), cell_text(row.output))  # Most rows, and quickly.
     turns = read_chat(row.inputs[0]) if not input_names and is_chat(row.inputs[0]) else ()
     inputs = [transcript(turns)] if turns else [cell_text(value) for value in row.inputs]
     if turns and turns[-1].role != "user":  # It is something to read, and not to go on with.

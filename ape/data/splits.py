@@ -27,6 +27,7 @@ _LARGEST_GROUP = 0.25
 
 _Group = list[Example]
 _Ties = dict[Example, list[str]]
+"""Only of the examples that have any."""
 
 
 class SplitOptions(Options):
@@ -70,8 +71,8 @@ def split_examples(
     notes, needed = [], _LEAST * (3 if own_test is None else 2)
     ties = _ties([*examples, *(own_test or ())])
     if own_test is not None:
-        kept, taken = without(examples, own_test), {t for e in own_test for t in ties[e]}
-        apart = [example for example in kept if taken.isdisjoint(ties[example])]
+        kept, taken = without(examples, own_test), {t for e in own_test for t in ties.get(e, ())}
+        apart = [example for example in kept if taken.isdisjoint(ties.get(example, ()))]
         if len(apart) < len(kept) and len(_merged(_grouped(apart), ties)) < needed:
             notes.append("Almost all examples resemble one in the test set, which flatters demos.")
         else:
@@ -134,17 +135,21 @@ def _wording(example: Example) -> str:
 
 def _ties(examples: Sequence[Example]) -> _Ties:
     """Near-duplicates have one wording. If its answer varies, the numbers are the question."""
-    wordings, answers = {e: _wording(e) for e in examples}, defaultdict[str, set[str]](set)
-    for example, wording in wordings.items():
-        answers[wording].add(example.output.casefold())
-    return {
-        example: [f"group {example.group}"] * bool(example.group)
-        + [f"words {wording}"] * (bool(wording) and len(answers[wording]) == 1)
-        for example, wording in wordings.items()
-    }
+    alike, ties = defaultdict[str, list[Example]](list), _Ties()
+    for example in examples:
+        alike[_wording(example)].append(example)
+        if example.group:
+            ties[example] = [f"group {example.group}"]
+    for wording, own in alike.items():
+        if wording and len(own) > 1 and len({e.output.casefold() for e in own}) == 1:
+            for example in own:
+                ties.setdefault(example, []).append(f"words {wording}")
+    return ties
 
 
 def _merged(groups: Sequence[_Group], ties: _Ties) -> list[_Group]:
+    if not ties:
+        return list(groups)
     parents, firsts = list(range(len(groups))), dict[str, int]()
 
     def root(at: int) -> int:
@@ -154,7 +159,7 @@ def _merged(groups: Sequence[_Group], ties: _Ties) -> list[_Group]:
         return at
 
     for at, group in enumerate(groups):
-        for tie in (tie for example in group for tie in ties[example]):
+        for tie in (tie for example in group for tie in ties.get(example, ())):
             parents[root(at)] = root(firsts.setdefault(tie, at))
     merged = defaultdict[int, _Group](list)
     for at, group in enumerate(groups):
