@@ -33,6 +33,7 @@ def judge_gain(
     n, risk = len(ours), _FALSE_BETTER / 2 ** min(look, 40)
     z, level = NormalDist().inv_cdf(1 - risk), 1 - 2 * risk
     keep, sought = f"Keep {rival}", "shorter that is as good" if margin else "better"
+    use = "Use it, once you have approved what it leaves out." if margin else "Use it."
     too_few = f"{n} held-out examples are too few for any verdict; it takes {FEWEST_EXAMPLES}."
     verdict: Verdict = "no_clear_difference"
     if not n:
@@ -50,12 +51,12 @@ def judge_gain(
     elif high >= 0 and (objection := objective.objection(ours)):
         advice = f"The new prompt will not do: {objection}. {keep}."
     elif low > 0:
-        verdict, advice = "better", f"The new prompt beats {rival} on held-out examples. Use it."
+        verdict, advice = "better", f"The new prompt beats {rival} on held-out examples. {use}"
     elif margin and low >= -margin:
         verdict = "as_good"
         advice = (
             f"The shorter prompt is within {100 * margin:g} points of {rival} on held-out "
-            "examples. Use it, once you have approved what it leaves out."
+            f"examples. {use}"
         )
     elif margin and high >= 0:
         advice = (

@@ -70,3 +70,8 @@ def test_each_look_asks_for_more():
     scores, baseline = [1] * 8 + [0] * 92, [0] * 99 + [1]
     found = [judge_gain(scores, baseline, "yours", look=look).verdict for look in (1, 3)]
     assert found == ["better", "no_clear_difference"]
+
+
+def test_a_shorter_prompt_needs_approval_even_if_it_is_better():
+    test = judge_gain(*pairs(20, 0, 0), "your prompt", margin=0.05)
+    assert test.verdict == "better" and "once you have approved" in test.advice
