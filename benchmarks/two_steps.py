@@ -45,7 +45,6 @@ def main() -> None:
         objective="mean",
         # Sized for two cores.
         split={"max_selection": 80, "max_test": 100},
-        reflect={"rounds": 0},
         demos={"candidates": 2},
         on_event=show,
         **SETTINGS,

@@ -79,7 +79,7 @@ def group_mistakes(
             else:
                 field, _, value = kind.partition(" should hold ")
                 remedy = (field, value) if is_json and value and "…" not in kind else None
-                groups.append(Group(clip(kind, 80), cluster, members, remedy=remedy))
+                groups.append(Group(clip(kind, 80).rstrip("."), cluster, members, remedy=remedy))
     return groups
 
 
