@@ -56,9 +56,8 @@ def find_tariff(model: str, family: Family, base_url: str, options: RemoteOption
     with suppress(LookupError):
         return Tariff(listed(model, provider_api_url=base_url).model_price)
     # Closed weights cannot be self-hosted, so their name at another address means a gateway.
-    if family.maker:
+    if "gpt-oss" not in model.lower():
+        price_list = PROVIDERS[family.maker or "openai"].price_list
         with suppress(LookupError):
-            return Tariff(
-                listed(family.name, provider_id=PROVIDERS[family.maker].price_list).model_price
-            )
+            return Tariff(listed(family.name or model, provider_id=price_list).model_price)
     return None

@@ -188,7 +188,14 @@ def test_the_queue_of_a_serial_server_is_no_stall(server, connect, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "model", ["gemini:models/gemini-3.5-flash", "openai:anthropic/claude-sonnet-4.6", *MODELS]
+    "model",
+    [
+        "gemini:models/gemini-3.5-flash",
+        "openai:anthropic/claude-sonnet-4.6",
+        "openai:chatgpt-4o-latest",
+        "openai:ft:gpt-4o-mini-2024-07-18:acme::x1",
+        *MODELS,
+    ],
 )
 def test_a_closed_model_is_priced_behind_any_gateway(connect, model):
     assert connect(model).cost_usd(1000, 1000) > 0
