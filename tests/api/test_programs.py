@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import ape
 from ape.cli.main import app as cli
+from tests.backends.remote.searching import examples
 from tests.house_rules import TOPICS, Router, house_prompt, rule, rule_writer, tickets
 from tests.pipeline import STAGES, Stages, app, mended, prompts
 from tests.simulation import Scripted
@@ -111,6 +112,36 @@ def test_demos_for_an_inner_step_come_from_runs_that_succeeded():
     )
     demos = [line for line in result.best.prompts["wrap"].splitlines() if "Output" in line]
     assert result.test.score == 1 and demos and all(line.startswith("Output: <w") for line in demos)
+
+
+def test_a_program_that_seldom_succeeds_runs_on_until_its_demos_vary():
+    teams, sent = [f"team{n}" for n in range(8)], set()
+    rows = [
+        (f"{teams[n % 8]} {word} {n}", f"{teams[n % 8]} {word}")
+        for n, (word, _) in enumerate(examples(count=600))
+    ]
+
+    class Shy(Upper):
+        """Without a demo of a team it names only the first, and any other one time in five."""
+
+        def generate(self, requests, on_result=None):
+            return [ape.Generation(self.reply(*(m.content for m in r.prompt))) for r in requests]
+
+        def reply(self, prompt, ticket):
+            sent.add(prompt)
+            team, _, number = ticket.split()
+            return team if team in prompt or int(number) % 5 == 0 else teams[0]
+
+    ape.search(
+        rows,
+        program=lambda llm, example: f"{llm('team', example.input)} {example.input.split()[1]}",
+        prompts={"team": "Name the team."},
+        metric="exact_match",
+        model=Shy(),
+        reflect={"rounds": 0},
+        split={"max_selection": 30},
+    )
+    assert max(sum(team in prompt for team in teams) for prompt in sent) >= 7
 
 
 @pytest.mark.parametrize(

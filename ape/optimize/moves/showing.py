@@ -1,5 +1,7 @@
 """Edits made from the examples themselves: descriptions and demos."""
 
+from collections import Counter
+
 from ape.core.seeds import derive_rng
 from ape.optimize.moves.base import MOST_COMPARED, Move
 from ape.optimize.trials import WELL_AHEAD
@@ -7,7 +9,7 @@ from ape.propose.call_edits import demo_edits
 from ape.propose.edits import json_fields
 
 _MOST_DESCRIBED = 30
-_FEWEST_RUN = 32
+_RUN_AT_ONCE, _MOST_RUN = 32, 192
 """Of the spare examples, where only a run shows a prompt's input or a good output."""
 
 
@@ -22,12 +24,23 @@ class _Showing(Move):
         used = range(self._search.problem.must_pass, size)
         borrowed = rng.sample(used, max(min(total // 4 - (total - size), len(used)), 0))
         spare = [*rng.sample(range(size, total), total - size), *borrowed]
-        if not self._view.is_derived:
-            return spare
-        spare = spare[: max(_FEWEST_RUN, 2 * self._method.demos.most)]
-        self._search.stage(name, [self._search.leader], spare)
-        row, examples = self._table.rows[self._search.leader], self._table.examples
-        return [at for at in spare if at in row and examples[at].output]
+        return self._solved(name, spare) if self._view.is_derived else spare
+
+    def _solved(self, name: str, spare: list[int]) -> list[int]:
+        """Run on until the successes vary enough. A weak program's first few all look alike."""
+        search, most = self._search, self._method.demos.most
+        size, step = 0, max(_RUN_AT_ONCE, 2 * most)
+        while True:
+            size += step
+            search.stage(name, [search.leader], spare[:size])
+            row, examples = self._table.rows[search.leader], self._table.examples
+            solved = [at for at in spare[:size] if at in row and examples[at].output]
+            seen = Counter(examples[at].output for at in solved)
+            # While some output has come only once, others are likely yet to come.
+            is_enough = len(seen) >= most or (len(solved) >= 2 * most and min(seen.values()) > 1)
+            can_pay = search.spending.rollouts_left() > step + 2 * self._state.size
+            if is_enough or not can_pay or size >= min(len(spare), _MOST_RUN):
+                return solved
 
 
 class Describe(_Showing):

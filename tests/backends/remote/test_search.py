@@ -126,6 +126,30 @@ def test_killed_and_interrupted_runs_resume_to_the_same_result(tmp_path, model):
     assert len(list((folder / "ape-runs").iterdir())) == 1
 
 
+def test_a_killed_program_search_resumes_to_the_same_result_within_its_cap(tmp_path):
+    flags = ("--program", "steps:app", "--budget-calls", "600")
+    flags += ("--set", "prompts.gist=Repeat the word.")
+    flags += ("--set", "prompts.turn=Write it backwards. It means {gist}.\n\nInput: {word}")
+    flags += ("--set", "model_options.concurrency=8")
+    whole_folder, folder = tmp_path / "whole", tmp_path / "broken"
+    for place in (whole_folder, folder):
+        place.mkdir()
+        (place / "steps.py").write_text(
+            "def app(llm, example):\n"
+            "    return llm('turn', gist=llm('gist', example.input), word=example.input)\n"
+        )
+    with Server() as server:
+        whole = json.loads(start_search(whole_folder, server, *flags).communicate()[0])
+        needed = server.calls
+        for _ in range(2):
+            killed = signalled_search(folder, server, needed // 3, signal.SIGKILL, *flags)
+            assert killed == -signal.SIGKILL
+        resumed = json.loads(start_search(folder, server, *flags).communicate()[0])
+        assert outcome(resumed) == outcome(whole)
+        assert len(whole["candidates"]) > 1
+        assert server.calls - needed <= resumed["usage"]["calls"] <= min(needed + 2 * 8, 600)
+
+
 def test_the_key_is_in_no_output_and_no_file(tmp_path):
     def quote_the_key(body):
         return error(400, f"Bad request from {KEY}") if server.calls % 40 == 0 else None
