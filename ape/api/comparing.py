@@ -90,7 +90,7 @@ def _measure(
     usage = total_usage(drawn.usage for drawn in sets.values())
     if isinstance(program, UserProgram):
         call, strategy = dict(program.task.call), "direct"
-        usage = total_usage(one.usage + one.grading * -1 for one in standing.rollouts)
+        usage = total_usage(one.serving for one in standing.rollouts)
         pairs = zip(standing.rollouts, standing.examples, strict=True)
         replies = [(Generation(one.output, one.finish_reason), example) for one, example in pairs]
     else:

@@ -7,8 +7,7 @@ from typing import Any
 from ape.api.task import users_layout
 from ape.api.users_program import NamedTexts, columns_of
 from ape.config.loading import ConfigSource, load_config
-from ape.config.prompt_source import PromptSource
-from ape.config.prompts import parse_prompt_file, read_exactly
+from ape.config.prompt_source import PromptSource, read_prompt
 from ape.config.search import SearchConfig
 from ape.core.errors import InputError
 from ape.core.examples import Example
@@ -47,10 +46,7 @@ def load_search_config(
         _check_program(config)
         named = NamedTexts.read(config.prompts)
         return config.model_copy(update={"prompts": named.options}), named.sources
-    kept = PromptSource.of_setting(prompt)
-    if path and not prompt:
-        kept = PromptSource.of_file(path, read_exactly(path))
-        prompt = parse_prompt_file(path, kept.content)
+    prompt, kept = read_prompt(prompt, None if prompt else path)
     is_blank = isinstance(prompt, str) and not prompt.strip()
     return config.model_copy(update={"prompt": "" if is_blank else prompt, "prompt_file": None}), {
         "": kept

@@ -18,6 +18,7 @@ from ape.api.task import (
     check_strategy,
     note_unfilled,
     open_companion,
+    open_proposer,
     prepare_task,
     require_model,
     users_prompt,
@@ -164,7 +165,7 @@ def prepare_search(
 
         backend = run.backend(*target)
         proposer = objects.get("proposer", config.proposer)
-        proposing = open_companion(run, proposer, config.proposer_options, target)
+        proposing = open_proposer(run, proposer, config.proposer_options, target)
         # Prompts are written from the task's labels, so one that is only held out is none of them.
         seen = {
             a.casefold() for e in (*splits.pool, *splits.selection, *required) for a in e.answers

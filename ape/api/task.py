@@ -13,6 +13,7 @@ from ape.config.named import NamedOptions
 from ape.core.errors import InputError
 from ape.core.examples import Example
 from ape.core.prompts import Layout, Prompt
+from ape.core.requests import STRUCTURE
 from ape.core.templates import check_slots, slots
 from ape.core.tools import read_calls
 from ape.core.user_prompts import Columns, UserPrompt, as_template, as_written, unfilled_braces
@@ -89,6 +90,16 @@ def open_companion(
     return run.backend(model if companion is None else companion, merge(inherited, options))
 
 
+def open_proposer(
+    run: Run, proposer: Model | None, options: Mapping[str, Any], target: ModelSpec
+) -> Backend:
+    """A local one with weights of its own may round them, since its proposals are tested anyway."""
+    is_local = isinstance(proposer, str) and proposer.startswith("hf:")
+    if is_local and proposer != target[0] and "dtype" not in options:
+        options = {"int8": "auto", **options}
+    return open_companion(run, proposer, options, target)
+
+
 def check_shaping(call: CallOptions, *, sampled: bool) -> None:
     if call.temperature is None and not sampled and (call.top_p or call.top_k):
         raise InputError("top_p and top_k do nothing in greedy decoding. Set a temperature too.")
@@ -113,7 +124,7 @@ def prepare_task(
     """Settle what the user left open. `metric` takes the place of the config's."""
     profile = profile or profile_answers(dataset.examples, has_tools=bool(config.call.tools))
     options, layout = config.layout, users_layout(config.layout, backend, dataset.columns)
-    gives_tools = bool(config.call.tools) or any(example.tools for example in dataset.examples)
+    gives_tools = bool(config.call.tools) or dataset.has_tools
     if not config.program:
         check_structure(config.call, backend, gives_tools=gives_tools)
     # Nothing says how a structured reply would begin, or one that has no right answer.
@@ -158,9 +169,7 @@ def has_tools(config: TaskConfig, prompts: Mapping[str, NamedOptions]) -> bool:
 
 
 def check_strategy(strategy: StrategyOptions, task: Task, dataset: Dataset) -> None:
-    is_structured = task.call.keys() & {"json_schema", "tools"} or any(
-        e.tools for e in dataset.examples
-    )
+    is_structured = task.call.keys() & STRUCTURE or dataset.has_tools
     if is_structured and strategy.reasons:
         raise InputError(
             f"The strategy {strategy.name} reasons in free text, which a schema or tools rule out. "

@@ -3,14 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 
 from ape.api.run import Run
 from ape.api.task import ModelSpec, check_shaping, check_structure, open_companion, users_layout
 from ape.config.common import TaskConfig
 from ape.config.named import NamedOptions
-from ape.config.prompt_source import PromptSource
-from ape.config.prompts import parse_prompt_file, read_exactly
+from ape.config.prompt_source import PromptSource, read_prompt
 from ape.core.errors import InputError
 from ape.core.events import Event, OnEvent
 from ape.core.prompts import NamedPrompt, Prompt
@@ -38,10 +36,8 @@ class NamedTexts:
     def read(cls, prompts: Mapping[str, NamedOptions]) -> "NamedTexts":
         options, sources = dict(prompts), {}
         for name, given in prompts.items():
-            sources[name] = PromptSource.of_setting(given.prompt, name)
-            if path := given.prompt_file:
-                sources[name] = PromptSource.of_file(path, read_exactly(path))
-                written = parse_prompt_file(Path(path), sources[name].content)
+            written, sources[name] = read_prompt(given.prompt, given.prompt_file, name)
+            if given.prompt_file:
                 options[name] = given.model_copy(update={"prompt": written, "prompt_file": None})
         if len({source.name for source in sources.values()}) < len(sources):
             raise InputError("Two prompts have one file, or one file name. Give each its own.")
@@ -91,7 +87,7 @@ def open_code(
         function = import_function(function, "program", CONTRACT)
     if function is None:
         raise InputError(f"Named prompts need --program module:function. {CONTRACT}")
-    has_row_tools = any(example.tools for example in dataset.examples)
+    has_row_tools = dataset.has_tools
     row_tools = [name for name, own in prompts.items() if own.row_tools or len(prompts) == 1]
     if has_row_tools and not row_tools:
         raise InputError("The rows have tools. Set row_tools on the prompt that is to get them.")

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 from ape.core.errors import InputError
 from ape.core.replies import Failure, Generation, Likelihood, Usage
 from ape.core.requests import (
+    STRUCTURE,
     Decoding,
     GenerateRequest,
     InfillRequest,
@@ -89,7 +90,7 @@ class Backend(ABC):
         changed = {n: v for n in names if (v := getattr(request, n)) != getattr(plain, n)}
         if request.stop:
             changed["stop"] = list(request.stop)
-        changed = {n: v for n, v in changed.items() if n not in ("json_schema", "tools")}
+        changed = {n: v for n, v in changed.items() if n not in STRUCTURE}
         changed |= structure_fields(request)
         raw = isinstance(request.prompt, str)
         content = {"prompt": request.prompt} if raw else {"messages": as_messages(request.prompt)}

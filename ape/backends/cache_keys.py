@@ -35,7 +35,8 @@ def _encoding(kind: type) -> tuple[str, tuple[str, ...], dict[str, Any]]:
     names = tuple(field.name for field in fields(kind))
     is_ours = kind.__module__.startswith("ape.") and kind.__qualname__ in _FROZEN
     module, always = _FROZEN[kind.__qualname__] if is_ours else (kind.__module__, names)
-    return module, always, {f.name: f.default for f in fields(kind) if f.name not in always}
+    newer = (f for f in fields(kind) if f.name not in always and f.compare)
+    return module, always, {f.name: f.default for f in newer}
 
 
 def _describe(value: Any) -> object:

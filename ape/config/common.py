@@ -12,6 +12,7 @@ from ape.backends.ledger import BudgetOptions
 from ape.config.json_values import JsonSchema, Tools
 from ape.core.options import Options
 from ape.core.prompts import Layout
+from ape.core.requests import STRUCTURE
 from ape.programs.functions.options import ProgramOptions
 
 Texts = Annotated[
@@ -56,7 +57,7 @@ class CallOptions(Options):
     def as_decoding(self) -> dict[str, Any]:
         """Those that are set, as keywords for a request."""
         given = self.model_dump(exclude_none=True)
-        documents = given.keys() & {"json_schema", "tools"}
+        documents = given.keys() & STRUCTURE
         return given | {key: json.dumps(given[key], ensure_ascii=False) for key in documents}
 
 

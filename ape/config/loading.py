@@ -11,6 +11,7 @@ import yaml
 from ape.core.errors import InputError
 from ape.core.options import Options
 from ape.core.paths import user_path
+from ape.core.requests import STRUCTURE
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -109,7 +110,7 @@ def _find_files(values: object, folder: Path) -> None:
     if not isinstance(values, dict):
         return
     for key, value in values.items():
-        if key in (*_FILE_KEYS, "json_schema", "tools") and isinstance(value, str):
+        if key in (*_FILE_KEYS, *STRUCTURE) and isinstance(value, str):
             values[key] = folder / user_path(value)
         elif key in _FILE_KEYS and isinstance(value, list):
             values[key] = [folder / user_path(str(name)) for name in value]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from ape.config.prompts import parse_prompt_file
+from ape.config.prompts import parse_prompt_file, read_exactly
 from ape.core.errors import InputError
 from ape.core.requests import Message, as_messages
 from ape.core.user_prompts import UserPrompt
@@ -112,3 +112,13 @@ def _dumped(messages: tuple[Message, ...], is_json: bool) -> str:
     if is_json:
         return json.dumps(as_messages(messages), indent=2, ensure_ascii=False) + "\n"
     return yaml.safe_dump(as_messages(messages), sort_keys=False, allow_unicode=True)
+
+
+def read_prompt(
+    prompt: UserPrompt, path: Path | None, name: str = "prompt"
+) -> tuple[UserPrompt, PromptSource]:
+    """The prompt in the file if there is one, or else the one given, with its source."""
+    if not path:
+        return prompt, PromptSource.of_setting(prompt, name)
+    source = PromptSource.of_file(path, read_exactly(path))
+    return parse_prompt_file(path, source.content), source

@@ -1,7 +1,7 @@
 """What a backend is asked."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from ape.core.errors import InputError
@@ -13,6 +13,8 @@ class Message(NamedTuple):
 
 
 SYSTEM_ROLES = ("system", "developer")
+STRUCTURE = ("json_schema", "tools")
+"""The call settings that are JSON documents."""
 
 PromptText = str | tuple[Message, ...]
 """Raw text, or a chat. A chat that ends with the assistant's message has its reply begun."""
@@ -121,6 +123,10 @@ class GenerateRequest(Decoding):
     """The likely reply. It never changes the text; a local model checks it in one pass."""
     stop_rule: StopRule | None = None
     """Lets a backend end the reply early, with the finish reason `settled`."""
+    hints: tuple[str, ...] = field(default=(), compare=False)
+    """Other texts that the reply may resemble, likeliest first. They only save time."""
+    scores_draft: bool = field(default=True, compare=False)
+    """Whether the draft's log-probability is wanted. For that, all of it runs, however wrong."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from ape.core.requests import STRUCTURE
+
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 _KEY_LIKE = re.compile(r"(?=[A-Z]*\d)[A-Z0-9]{24}")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
@@ -33,7 +35,7 @@ def without_secrets(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     kept = {
-        key: item if key in ("json_schema", "tools") else without_secrets(item)
+        key: item if key in STRUCTURE else without_secrets(item)
         for key, item in value.items()
         if key not in ("api_key", "headers")
         and not (key == "api_key_env" and not is_variable_name(str(item)))

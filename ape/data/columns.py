@@ -11,6 +11,7 @@ _INPUT_NAMES, _OUTPUT_NAMES = zip(*_USUAL_PAIRS, strict=True)
 _RIGHT_ANSWERS = ("expected_output", "expected_answer", "expected", "ideal", "ground_truth")
 """Beside one of these, a column `output` holds what some model wrote."""
 ANSWER_NAMES = (*_RIGHT_ANSWERS, *_OUTPUT_NAMES)
+TOOLS = "tools"
 _MOST_LISTED = 30
 
 Answers = Literal["needed", "optional", "none"]
@@ -67,7 +68,7 @@ class Wanted:
             output = _position(source, names, usual_output, "--output")
         free = [at for at in free if at not in (*inputs, output)]
         if len(free) > (not inputs) + (output is None):
-            free = [at for at in free if _key(names[at]) != "tools"]
+            free = [at for at in free if _key(names[at]) != TOOLS]
         if output is None and self.answers != "none" and len(free) == 1 + (not inputs):
             output = free.pop()
         lacks_answers = output is None and self.answers == "needed"

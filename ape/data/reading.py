@@ -15,11 +15,11 @@ from ape.core.requests import Message, transcript
 from ape.core.tools import are_definitions, tool_definitions
 from ape.core.user_prompts import Columns
 from ape.data.chats import is_chat, read_answer, read_chat
-from ape.data.columns import Answers, Wanted
+from ape.data.columns import TOOLS, Answers, Wanted
 from ape.data.doubts import check_guesses, check_lists
 from ape.data.files import read_file
 from ape.data.objects import read_object
-from ape.data.tables import TOOLS, SourceRow, SourceTable
+from ape.data.tables import SourceRow, SourceTable
 from ape.data.values import cell_text, is_container, plain
 
 
@@ -30,6 +30,10 @@ class Dataset:
     columns: Columns
     system: str = ""
     """The system message that all conversations began with. The examples are without it."""
+
+    @property
+    def has_tools(self) -> bool:
+        return any(example.tools for example in self.examples)
 
 
 def read_examples(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ape.core.errors import InputError
 from ape.data.chats import ends_with_an_answer, is_chat, read_answer
-from ape.data.columns import ANSWER_NAMES, Wanted, list_columns
+from ape.data.columns import ANSWER_NAMES, TOOLS, Wanted, list_columns
 from ape.data.limits import MAX_ROWS, check_rows
 from ape.data.values import is_container, plain
 
@@ -17,7 +17,6 @@ HEADER_SEARCH_ROWS = 20
 Grid = list[tuple[int, Sequence[str]]]
 """The rows of a sheet that are not empty, each with its number in the file."""
 
-TOOLS = "tools"
 _ABOUT_A_CHAT = ("id", TOOLS, "functions", "parallel_tool_calls", "metadata", "source")
 
 

@@ -124,7 +124,7 @@ def _by_label(standing: Standing[Prompt]) -> dict[str, LabelFigures]:
 
 def _per_thousand(rollouts: Sequence[Rollout]) -> Usage | None:
     """What a thousand examples cost to answer. A judge and a prompt cache play no part."""
-    usages = [one.usage + one.grading * -1 for one in rollouts if one.usage.calls]
+    usages = [one.serving for one in rollouts if one.usage.calls]
     return total_usage(usages).at_list_price * (1000 / len(usages)) if usages else None
 
 

@@ -49,6 +49,11 @@ class Rollout:
     trace: Any = field(default=None, compare=False)
     """An answer strategy's samples. They are not stored."""
 
+    @property
+    def serving(self) -> Usage:
+        """What the answer costs where it is deployed, with no judge."""
+        return self.usage + self.grading * -1
+
 
 class Program(Protocol):
     lowest_score: float = 0.0

@@ -21,7 +21,10 @@ class DirectProgram(Program):
         return grade_replies(self.task, jobs, self.answer(jobs, full=full, advance=advance))
 
     def answer(self, jobs: Sequence[Job], *, full: bool, advance: Advance) -> list[Reply]:
-        return self.task.limits.generate([self._call(*job, full=full) for job in jobs], advance)
+        replies = self.task.limits.generate([self._call(*job, full=full) for job in jobs], advance)
+        for (_, example), reply in zip(jobs, replies, strict=True):
+            self.task.precedents.note(example.input, reply.result)
+        return replies
 
     def _call(self, prompt: Prompt, example: Example, *, full: bool) -> Call:
         task, decoding = self.task, self.task.decoding(prompt, example)
@@ -31,6 +34,8 @@ class DirectProgram(Program):
         request = GenerateRequest(
             prompt.for_example(example),
             draft=prompt.continuation(example.output) if example.output else None,
+            hints=task.precedents.hints(example.input),
+            scores_draft=task.wants_logprobs,
             stop_rule=None if full else rule,
             seed=derive_seed(task.seed, example.input, example.output) if sampled else None,
             **decoding,
@@ -57,7 +62,7 @@ def grade_replies(
             grade.score,
             reply.text.strip(),
             reply.finish_reason,
-            reply.draft_logprob,
+            reply.draft_logprob if task.wants_logprobs else None,
             grade.feedback,
             reply.usage + grade.usage,
             limit,

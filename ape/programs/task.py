@@ -9,6 +9,7 @@ from ape.backends.base import Backend
 from ape.core.examples import Example
 from ape.core.prompts import Layout, Prompt
 from ape.core.text import without_reasoning
+from ape.programs.precedents import Precedents
 from ape.programs.token_limits import BEGUN_CEILING, CEILING, TokenLimits
 from ape.score.answers import extract_answer
 from ape.score.grading import Metric
@@ -19,6 +20,7 @@ ASK_FOR_ANSWER = "\n\nReply with the output only."
 """The ending of APE's own layout where the reply cannot be begun."""
 _PREAMBLE_TOKENS = 32
 """Extra room where the reply is not begun, and so may open with a label or a code fence."""
+_GRADED, _SHORT_ANSWER = ("json", "f1"), 32
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,16 @@ class Task:
     @cached_property
     def limits(self) -> TokenLimits:
         return TokenLimits(self.backend)
+
+    @cached_property
+    def precedents(self) -> Precedents:
+        return Precedents()
+
+    @property
+    def wants_logprobs(self) -> bool:
+        """They break ties, which are rare under partial credit. Long answers are dear to run."""
+        is_all_or_nothing = isinstance(self.metric, TextMetric) and self.metric.name not in _GRADED
+        return is_all_or_nothing or bool(self.labels) or self.answer_tokens <= _SHORT_ANSWER
 
     def decoding(self, prompt: Prompt, example: Example | None = None) -> dict[str, Any]:
         """Keywords for the prompt's first `GenerateRequest`, apart from the seed."""

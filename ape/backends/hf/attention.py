@@ -1,29 +1,35 @@
 """Attention over the pool of keys and values, for one packed step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from ape.backends.hf.blocks import Blocks
-from ape.backends.hf.projections import uses_onednn
+from ape.backends.hf.blocks import Blocks, Plan
+from ape.backends.hf.hardware import uses_onednn
+from ape.backends.hf.tree import Indices
 
 IMPLEMENTATION = "ape_tree"
 """Under this name transformers calls `TreeAttention.attend`, and builds no mask of its own."""
+_flash_with_totals: Callable[..., tuple[Tensor, ...]] = (
+    torch._scaled_dot_product_flash_attention_for_cpu
+)
 
 
 class TreeAttention:
     """Writes a step's keys and values to the pool, and lets each row attend to its ancestors."""
 
-    def __init__(self, pool: Tensor, slots: Sequence[int], plan: Sequence[Blocks]) -> None:
+    def __init__(self, pool: Tensor, slots: Sequence[int], plan: Plan) -> None:
         """`pool` is [layer, key heads then value heads, slot, dim]."""
         self._pool, self._plan, self._rows = pool, plan, len(slots)
+        self._entries = pool.flatten(1, 2).unbind()
         self._head_starts = torch.arange(pool.shape[1], device=pool.device) * pool.shape[2]
         self._written = torch.tensor(slots, device=pool.device)[:, None] + self._head_starts
-        self._read = [self._entries(blocks) for blocks in plan]
+        self._read = [self._places(blocks.slots) for blocks in plan.blocks]
+        self._trunks = [(trunk.rows, self._places(trunk.slots[None])) for trunk in plan.trunks]
         self._masks: dict[int | None, list[Tensor]] = {}
         self._by_onednn = pool.dtype == torch.bfloat16 and uses_onednn(pool.device, pool.dtype)
 
@@ -38,48 +44,72 @@ class TreeAttention:
     ) -> Tensor:
         """Tensors are [row, head, dim]. Rows beyond the step's own are padding, and get zeros."""
         heads, dim = key_value.shape[1] // 2, key_value.shape[2]
-        group = query.shape[1] // heads
-        entries = self._pool[layer].view(-1, dim)
+        entries, scale = self._entries[layer], scale or dim**-0.5
         entries[self._written] = key_value[: self._rows]
         if window not in self._masks:
-            self._masks[window] = [self._mask(blocks, window, group) for blocks in self._plan]
-        output = query.new_empty(query.shape)
-        if self._rows < len(output):
-            output[self._rows :] = 0
-        for blocks, read, mask in zip(self._plan, self._read, self._masks[window], strict=True):
-            count, height, width = blocks.distances.shape
-            keys, values = entries.index_select(0, read).view(2, count, heads, width, dim).unbind()
+            group = query.shape[1] // heads
+            self._masks[window] = [self._mask(one, window, group) for one in self._plan.blocks]
+
+        def mix(rows: slice, count: int, read: Tensor, mask: Tensor | None) -> list[Tensor]:
+            keys, values = entries.index_select(0, read).view(2, count, heads, -1, dim).unbind()
             # Query heads that share a key head become extra rows, which makes larger products.
-            by_head = (count, height, heads, group, dim)
-            queries = query[blocks.rows].view(by_head).transpose(1, 2).flatten(2, 3)
-            mixed = self._mix(queries, keys, values, mask, scale or dim**-0.5, softcap)
-            mixed = mixed.reshape(count, heads, height, group, dim)
-            output[blocks.rows].view(by_head).copy_(mixed.transpose(1, 2))
-        return output
+            height = (rows.stop - rows.start) // count
+            queries = query[rows].view(count, height, heads, -1, dim).transpose(1, 2)
+            results = self._mix(
+                queries.reshape(count, heads, -1, dim), keys, values, mask, scale, softcap
+            )
+            return [
+                one.reshape(count, heads, height, -1)
+                .transpose(1, 2)
+                .reshape(count * height, query.shape[1], -1)
+                for one in results
+            ]
+
+        parts = [
+            mix(blocks.rows, len(blocks.slots), read, mask)
+            for blocks, read, mask in zip(
+                self._plan.blocks, self._read, self._masks[window], strict=True
+            )
+        ]
+        output, *totals = parts[0] if len(parts) == 1 else map(torch.cat, zip(*parts, strict=True))
+        for rows, read in self._trunks:
+            mixed, total = mix(rows, 1, read, None)
+            output[rows].lerp_(mixed, (total - totals[0][rows]).sigmoid_().to(mixed.dtype))
+        padding = len(query) - self._rows
+        return pad(output, (0, 0, 0, 0, 0, padding)) if padding else output
 
     def _mix(
         self,
         queries: Tensor,
         keys: Tensor,
         values: Tensor,
-        mask: Tensor,
+        mask: Tensor | None,
         scale: float,
         softcap: float | None,
-    ) -> Tensor:
+    ) -> tuple[Tensor, ...]:
+        """The mixed values. With trunks, also the log of the softmax's total, to merge by."""
         if softcap is None and not self._by_onednn:
-            return scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
+            if self._trunks:
+                return _flash_with_totals(queries, keys, values, attn_mask=mask, scale=scale)
+            return (scaled_dot_product_attention(queries, keys, values, mask, scale=scale),)
         scores = queries @ keys.mT
         if softcap is not None:
             scores, scale = scores.mul_(scale / softcap).tanh_(), softcap
-        torch.add(mask, scores, alpha=scale, out=scores)
-        if self._by_onednn:  # On blocks this small it is over twice as fast as torch's kernels.
-            return scores.to_mkldnn().softmax(-1).to_dense() @ values
-        return scores.softmax(-1) @ values
+        scores = (
+            scores.mul_(scale) if mask is None else torch.add(mask, scores, alpha=scale, out=scores)
+        )
+        # On blocks this small, oneDNN's is over twice as fast as torch's kernels.
+        weights = (
+            scores.to_mkldnn().softmax(-1).to_dense() if self._by_onednn else scores.softmax(-1)
+        )
+        if self._trunks:
+            return weights @ values, scores.amax(-1).float() - weights.amax(-1).float().log_()
+        return (weights @ values,)
 
-    def _entries(self, blocks: Blocks) -> Tensor:
-        """Where a layer keeps the blocks' keys and values, as [2, block, head, key] flattened."""
-        slots = torch.from_numpy(blocks.slots).to(self._pool.device)
-        return (self._head_starts.view(2, 1, -1, 1) + slots[:, None]).flatten()
+    def _places(self, slots: Indices) -> Tensor:
+        """Where a layer keeps these keys and their values, as [2, block, head, key] flattened."""
+        by_block = torch.from_numpy(slots).to(self._pool.device)[:, None]
+        return (self._head_starts.view(2, 1, -1, 1) + by_block).flatten()
 
     def _mask(self, blocks: Blocks, window: int | None, group: int) -> Tensor:
         distances = torch.from_numpy(blocks.distances).to(self._pool.device)

@@ -12,12 +12,13 @@ from ape.backends.base import Backend, Feature, OnResult
 from ape.backends.hf.checkpoint import Checkpoint, quiet_transformers
 from ape.backends.hf.codec import Codec
 from ape.backends.hf.engine import Engine
-from ape.backends.hf.hardware import choose_device, choose_dtype
+from ape.backends.hf.hardware import choose_device, choose_dtype, has_fbgemm
 from ape.backends.hf.jobs import GenerateJob, Job, ScoreJob, Shape
-from ape.backends.hf.networks import PACKED_FAMILIES
+from ape.backends.hf.networks import PACKED_FAMILIES, can_fuse
 from ape.backends.hf.options import HFOptions
 from ape.backends.hf.packed import PackedEngine
 from ape.backends.hf.padded import PaddedEngine
+from ape.backends.hf.projections import Projector
 from ape.core.errors import InputError
 from ape.core.replies import Failure, Generation, Likelihood
 from ape.core.requests import GenerateRequest, InfillRequest, PromptText, ScoreRequest
@@ -31,6 +32,8 @@ _FORGOT_HOW_TO_INFILL = re.compile(r"flan|lm-adapt|\bm?t0|instruct", re.IGNORECA
 _CHUNK = 256
 """Requests tokenised at once: enough for every core, and little memory however many there are."""
 _MOST_CHARACTERS_A_TOKEN = 64
+_NARROWEST_FOR_INT8 = 2048
+"""In a narrower model, rounding the inputs takes about as long as it saves."""
 
 
 class _TooLong(InputError):
@@ -58,6 +61,17 @@ class HFBackend(Backend):
         self._dtype = choose_dtype(options.dtype, self._device)
         self._checkpoint = checkpoint = Checkpoint(name, options.revision)
         self.context_tokens = checkpoint.context_tokens
+        self._is_packed = checkpoint.config.model_type in PACKED_FAMILIES
+        can_use_int8 = self._is_packed and has_fbgemm(self._device) and checkpoint.is_plain
+        if options.int8 is True and not can_use_int8:
+            raise InputError(
+                "int8 needs an x86 CPU, and unquantised weights of a family that the prefix tree "
+                f"serves. {self.name} is a {checkpoint.config.model_type} model on "
+                f"{self._device}. Leave int8 unset."
+            )
+        width = getattr(checkpoint.config.get_text_config(), "hidden_size", 0)
+        pays = options.int8 == "auto" and width >= _NARROWEST_FOR_INT8
+        self._is_int8 = can_use_int8 and (options.int8 is True or pays)
         self._has_encoder = bool(checkpoint.config.is_encoder_decoder)
         vocabulary = checkpoint.tokenizer.get_added_vocab() if self._has_encoder else {}
         self._sentinels = {t: i for t, i in vocabulary.items() if t.startswith("<extra_id_")}
@@ -73,10 +87,14 @@ class HFBackend(Backend):
     @cached_property
     def engine(self) -> Engine:
         """The loaded model. Its `tokens_run` counts real work, where usage counts as APIs bill."""
-        model = self._checkpoint.load_model(self._device, self._dtype)
-        if model.config.model_type in PACKED_FAMILIES:
-            return PackedEngine(model, self._options.batch_tokens, self._options.memory_mb)
-        return PaddedEngine(model, self._options.batch_tokens)
+        options, checkpoint = self._options, self._checkpoint
+        if not self._is_packed:
+            return PaddedEngine(
+                checkpoint.load_model(self._device, self._dtype), options.batch_tokens
+            )
+        model = checkpoint.load_to_repack(self._device, self._dtype, can_fuse(checkpoint.config))
+        project = Projector(self._dtype, self._is_int8)
+        return PackedEngine(model, project, options.batch_tokens, options.memory_mb)
 
     def generate(
         self, requests: Sequence[GenerateRequest], on_result: OnResult[Generation] | None = None
@@ -102,7 +120,9 @@ class HFBackend(Backend):
 
     def identity(self) -> str:
         facts = (self._checkpoint.version, str(self._dtype), self._device.type, self._fills_gaps)
-        return json.dumps(("hf", *facts))
+        # These count only where they are set, so that other models keep their cached replies.
+        opening = self._codec.has_template and self._codec.template.past_thinking
+        return json.dumps(("hf", *facts, *filter(None, (self._is_int8 and "int8", opening))))
 
     def count_tokens(self, prompt: PromptText) -> int:
         with self._lock:
@@ -162,11 +182,13 @@ class HFBackend(Backend):
         ):
             start, source = self._place(prompt)
             room = self._room(request.max_tokens, start, source)
-            draft = self._draft(request, text)
+            hints = [self._draft(request, text, hint) for hint in (request.draft, *request.hints)]
+            # The padded engine cannot guess, so there the draft is all that saves steps.
+            draft = hints[0] if request.scores_draft or not self._is_packed else []
             if self.context_tokens and len(start) + len(draft) > self.context_tokens:
                 draft = []
             rule = request.stop_rule
-            jobs.append(GenerateJob(start, request, room, ends, decode, draft, rule, source))
+            jobs.append(GenerateJob(start, request, room, ends, decode, draft, rule, source, hints))
         return jobs
 
     def _infill_jobs(self, requests: Sequence[InfillRequest]) -> list[Job]:
@@ -192,10 +214,10 @@ class HFBackend(Backend):
     def _line_ends(self) -> tuple[int, ...]:
         return tuple(self._checkpoint.end_tokens | self._codec.line_breaks)
 
-    def _draft(self, request: GenerateRequest, text: str) -> list[int]:
-        if not request.draft or SURROGATE.search(request.draft):
+    def _draft(self, request: GenerateRequest, text: str, draft: str | None) -> list[int]:
+        if not draft or SURROGATE.search(draft):
             return []
-        draft = self._as_reply(request.prompt, request.draft)
+        draft = self._as_reply(request.prompt, draft)
         if self._has_encoder:
             return self._codec.encode_draft("", draft.removeprefix(" "))
         return self._codec.encode_draft(text, draft)

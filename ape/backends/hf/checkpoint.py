@@ -1,14 +1,18 @@
 """A model's files: the small ones at once, the weights when they are needed."""
 
 import hashlib
+import json
+import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 from transformers.utils import logging
 from transformers.utils.hub import cached_file
@@ -16,6 +20,7 @@ from transformers.utils.hub import cached_file
 from ape.core.errors import InputError
 from ape.core.paths import user_path
 
+_MALLOC_KEEPS = 32 << 20
 _UNLIMITED = 10**9
 """A tokenizer with no known limit reports a far larger one."""
 
@@ -25,31 +30,42 @@ class Checkpoint:
 
     def __init__(self, name: str, revision: str | None) -> None:
         folder = user_path(name)
-        self._name = name
+        self._name, self._is_quantised = name, False
         self._place = str(folder.resolve()) if folder.is_dir() else name
         if not folder.is_dir() and name.startswith(("/", ".", "~")):
             raise InputError(f'There is no model folder "{name}". Check the path.')
         with self._loading():
-            config_file = cached_file(self._place, "config.json", revision=revision)
-            if config_file is None:
-                raise OSError("It has no config.json.")
-            # The hub's cache names a snapshot by its commit. Pinning it keeps all files in step.
-            self._revision = None if folder.is_dir() else Path(config_file).parent.name
-            self.config: Any = self._load(AutoConfig)
-            self.tokenizer: Any = self._load(AutoTokenizer)
-            has_defaults = cached_file(
+            self._revision = revision
+            config_file = cached_file(
                 self._place,
-                "generation_config.json",
-                revision=self._revision,
+                "config.json",
+                revision=revision,
                 _raise_exceptions_for_missing_entries=False,
             )
+            # The hub's cache names a snapshot by its commit. Pinning it keeps all files in step.
+            if config_file:
+                self._revision = None if folder.is_dir() else Path(config_file).parent.name
+            self._has_adapter = bool(self._file("adapter_config.json"))
+            if self._has_adapter:
+                self._check_adapter(has_base=bool(config_file))
+            if config_file is None:
+                raise OSError("It has no config.json.")
+            self.config: Any = self._load(AutoConfig)
+            self.tokenizer: Any = self._load(AutoTokenizer)
+            has_defaults = self._file("generation_config.json")
             defaults = self._load(GenerationConfig) if has_defaults else None
+        self._is_quantised = bool(getattr(self.config, "quantization_config", None))
         self._require_language_model()
         self.version = f"{self._place}@{self._revision or _stamp(folder)}"
         sources = (defaults, self.config, self.config.get_text_config(), self.tokenizer)
         self.end_tokens = frozenset(t for s in sources for t in _token_ids(s, "eos_token_id"))
         starts = [t for s in sources for t in _token_ids(s, "decoder_start_token_id")]
         self.decoder_start = (starts or [self.tokenizer.pad_token_id])[0]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each linear layer is no more than its weight."""
+        return not (self._has_adapter or self._is_quantised)
 
     @property
     def context_tokens(self) -> int | None:
@@ -61,15 +77,45 @@ class Checkpoint:
         limit = getattr(config, "max_position_embeddings", None) or self.tokenizer.model_max_length
         return int(limit) if 0 < limit < _UNLIMITED else None
 
-    def load_model(self, device: torch.device, dtype: torch.dtype) -> Any:
-        softcap = getattr(self.config.get_text_config(), "attn_logit_softcapping", None)
+    def load_to_repack(self, device: torch.device, dtype: torch.dtype, any_dtype: bool) -> Any:
+        """For an engine that puts its own copy in each weight's place.
+
+        transformers maps the files into memory, where they would stay beside those copies. With
+        `any_dtype`, narrow weights are left so.
+        """
+        weights: dict[str, Tensor] = {}
         with self._loading():
-            model, report = self._load(
-                self._model_class(),
-                dtype=dtype,
-                output_loading_info=True,
-                attn_implementation="eager" if softcap else None,
-            )
+            for file in self._weight_files() if self.is_plain and device.type == "cpu" else ():
+                with safe_open(file, "pt", backend="pread") as stored:
+                    weights |= {n: _own_pages(stored.get_tensor(n)) for n in stored.offset_keys()}
+        if any_dtype and len(kinds := {weight.dtype for weight in weights.values()}) == 1:
+            dtype = kinds.pop()
+        elif dtype == torch.float32:
+            for name, weight in weights.items():
+                weights[name] = weight.float() if weight.is_floating_point() else weight
+        return self.load_model(device, dtype, weights)
+
+    def load_model(
+        self, device: torch.device, dtype: torch.dtype, weights: dict[str, Tensor] | None = None
+    ) -> Any:
+        softcap = getattr(self.config.get_text_config(), "attn_logit_softcapping", None)
+        options = {"dtype": dtype, "attn_implementation": "eager" if softcap else None}
+        with self._loading():
+            if weights:
+                model, report = (
+                    self._model_class()
+                    ._model_mapping[type(self.config)]
+                    .from_pretrained(
+                        None,
+                        config=self.config,
+                        state_dict=weights,
+                        output_loading_info=True,
+                        **options,
+                    )
+                )
+                weights.clear()
+            else:
+                model, report = self._load(self._model_class(), output_loading_info=True, **options)
         if missing := sorted(report["missing_keys"]):
             raise InputError(
                 f'The checkpoint "{self._name}" lacks weights such as {missing[0]}. '
@@ -82,10 +128,35 @@ class Checkpoint:
                 f'"{self._name}" does not fit on {device}. Use a smaller model, or device=cpu.'
             ) from None
 
+    def _weight_files(self) -> list[str]:
+        """None, unless they are safetensors."""
+        index = self._file("model.safetensors.index.json")
+        names = json.loads(Path(index).read_bytes())["weight_map"].values() if index else ()
+        files = [self._file(name) for name in sorted(set(names)) or ["model.safetensors"]]
+        return [file for file in files if file] if all(files) else []
+
+    def _file(self, name: str) -> str | None:
+        return cached_file(
+            self._place, name, revision=self._revision, _raise_exceptions_for_missing_entries=False
+        )
+
     def _model_class(self) -> Any:
         if self.config.is_encoder_decoder:
             return transformers.AutoModelForSeq2SeqLM
+        is_causal = type(self.config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        # Some that also see images have no class for text alone, yet run on it.
+        if not is_causal and type(self.config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+            return transformers.AutoModelForImageTextToText
         return transformers.AutoModelForCausalLM
+
+    def _check_adapter(self, has_base: bool) -> None:
+        if not has_base:
+            raise InputError(
+                f'"{self._name}" holds an adapter, such as LoRA, and not its model. Merge the two '
+                "with peft's merge_and_unload, and save that with its tokenizer."
+            )
+        if not find_spec("peft"):  # transformers would run the model without it.
+            raise InputError(f'"{self._name}" has an adapter, which needs: pip install peft')
 
     def _require_language_model(self) -> None:
         # BERT and its kin have a causal class too, but their checkpoints are not trained for it.
@@ -112,6 +183,11 @@ class Checkpoint:
                 yield
         except (OSError, ValueError, ImportError, SafetensorError) as error:
             cause = str(error).strip().partition("\n")[0]
+            if isinstance(error, ImportError) or (self._is_quantised and "accelerate" in cause):
+                kind = "is quantised, and " * self._is_quantised
+                raise InputError(
+                    f'"{self._name}" {kind}needs a package that is not installed. {cause}'
+                ) from None
             raise InputError(
                 f'Cannot load the model "{self._name}". Check its name or folder, and for a '
                 f"gated model run `hf auth login`. ({cause})"
@@ -131,6 +207,14 @@ def quiet_transformers() -> Iterator[None]:
     finally:
         logging.set_tqdm_hook(hook)
         logging.set_verbosity(verbosity)
+
+
+def _own_pages(weight: Tensor) -> Tensor:
+    """In memory that goes back to the system when it is freed. malloc keeps small blocks."""
+    if not 0 < weight.nbytes < _MALLOC_KEEPS:
+        return weight
+    pages = torch.frombuffer(mmap.mmap(-1, weight.nbytes), dtype=weight.dtype)
+    return pages.view(weight.shape).copy_(weight)
 
 
 def _token_ids(source: Any, name: str) -> list[int]:

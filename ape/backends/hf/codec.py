@@ -5,23 +5,21 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from jinja2 import TemplateError
 from tokenizers import AddedToken, normalizers
 
-from ape.core.errors import InputError
+from ape.backends.hf.templates import Chat, ChatTemplate
 from ape.core.requests import Message, PromptText, as_messages, as_text, without_system_role
 
 _BREAK = "\ufdd0"
 """A noncharacter. Inside a special token's spelling it spoils the match, and is then dropped."""
 _DRAFT_CONTEXT = 32
-_MARK = "A mark to look for."
 
 
 class Codec:
     """Takes `tokenizer` over. Raw text may spell special tokens; in a message they stay text."""
 
     def __init__(self, tokenizer: Any, end_tokens: frozenset[int], encoder: bool) -> None:
-        self._tokenizer = tokenizer
+        self.template = ChatTemplate(tokenizer)
         self._core = core = tokenizer.backend_tokenizer
         self.has_template = bool(tokenizer.chat_template) and not encoder
         core.no_truncation()
@@ -42,7 +40,7 @@ class Codec:
     def render(self, prompts: Sequence[PromptText]) -> list[str]:
         """The text that the model reads for each prompt."""
         texts: dict[PromptText, str] = {}
-        chats: dict[PromptText, tuple[list[dict[str, str]], str]] = {}
+        chats: dict[PromptText, tuple[Chat, str]] = {}
         for prompt in dict.fromkeys(prompts):
             if isinstance(prompt, str):
                 texts[prompt] = prompt
@@ -53,10 +51,10 @@ class Codec:
                 texts[prompt] = as_text(chat)
             else:
                 turns = chat[: len(chat) - begun]
-                if not self._has_system_role:
+                if not self.template.has_system_role:
                     turns = without_system_role(turns)
                 chats[prompt] = (as_messages(turns), chat[-1].content * begun)
-        heads = self._apply_template([turns for turns, _ in chats.values()]) if chats else []
+        heads = self.template.render([turns for turns, _ in chats.values()]) if chats else []
         for (prompt, (_, reply)), head in zip(chats.items(), heads, strict=True):
             texts[prompt] = head + reply
         return [texts[prompt] for prompt in prompts]
@@ -110,15 +108,6 @@ class Codec:
         texts = self._core.decode_batch([[token] for token in range(self._core.get_vocab_size())])
         return frozenset(token for token, text in enumerate(texts) if text.startswith("\n"))
 
-    @cached_property
-    def _has_system_role(self) -> bool:
-        """Some templates reject a system message, and others drop it without a word."""
-        chat = (Message("system", _MARK), Message("user", "Hi"))
-        try:
-            return _MARK in self._apply_template([as_messages(chat)])[0]
-        except InputError:
-            return False
-
     def _tokenise_draft(self, context: str, draft: str) -> list[int]:
         before, whole = (self._core.encode(text).ids for text in (context, context + draft))
         return list(whole[len(before) :]) if whole[: len(before)] == before else []
@@ -128,22 +117,6 @@ class Codec:
         if self.is_raw(prompt):
             ids = self._opening + ids + self._closing
         return ids or self._blank
-
-    def _apply_template(self, chats: list[list[dict[str, str]]]) -> list[str]:
-        try:
-            texts: list[str] = self._tokenizer.apply_chat_template(
-                chats,
-                tokenize=False,
-                add_generation_prompt=True,
-                enable_thinking=False,
-                thinking=False,
-            )
-        except TemplateError as error:
-            raise InputError(
-                f"The model's chat template rejects these messages ({error}). "
-                "Change their roles, or send raw text."
-            ) from None
-        return texts
 
     def _start_dropping_breaks(self) -> None:
         # Special tokens are matched before normalising, which is where the break goes away.

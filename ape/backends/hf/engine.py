@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ape.backends.hf.jobs import Job
 from ape.backends.hf.readout import Read, answer_reads
@@ -12,6 +14,11 @@ from ape.core.errors import RunError
 
 _CPU_BATCH_TOKENS = 1024
 _GPU_BATCH_TOKENS = 4096
+
+without_cudnn_attention = partial(
+    sdpa_kernel, [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+)
+"""Newer GPUs prefer cuDNN, which builds a graph for each shape. A search makes hundreds."""
 
 
 class Engine(ABC):

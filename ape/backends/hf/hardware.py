@@ -9,8 +9,8 @@ def choose_device(name: str) -> torch.device:
     present = ["cpu"]
     if torch.backends.mps.is_available():
         present.insert(0, "mps")
-    if count := torch.cuda.device_count():
-        present[:0] = ["cuda", *(f"cuda:{index}" for index in range(count))]
+    if torch.cuda.is_available():  # The count alone includes GPUs whose driver is too old.
+        present[:0] = ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     if name != "auto" and name not in present:
         raise InputError(f'There is no device "{name}" here. Choose from: {", ".join(present)}.')
     return torch.device(present[0] if name == "auto" else name)
@@ -29,3 +29,16 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
     else:
         native = True
     return torch.bfloat16 if native else torch.float32
+
+
+def uses_onednn(device: torch.device, dtype: torch.dtype) -> bool:
+    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    if dtype == torch.bfloat16:
+        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return dtype == torch.float32
+
+
+def has_fbgemm(device: torch.device) -> bool:
+    """Whether torch has its kernels for narrow weights here, as on x86 processors with AVX2."""
+    return device.type == "cpu" and torch.backends.quantized.engine in ("x86", "fbgemm")

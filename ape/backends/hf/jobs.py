@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ape.backends.hf.guessing import Guesser, Odds
 from ape.core.replies import Failure, FinishReason, Generation, Likelihood, Usage, cut_at_stop
 from ape.core.requests import Decoding, Shaping, StopRule
 
@@ -84,6 +85,9 @@ class Job(ABC):
     def observe(self, logprob: float, token: int) -> None:
         """Take the answer to the ask at `cursor`."""
 
+    def guess(self, odds: Odds, least_odds: float) -> None:  # noqa: B027 (a score has no use for it)
+        """Add to `tokens` what is likely to come next, for an engine that can take it back."""
+
 
 class ScoreJob(Job):
     """Sums the log-probabilities of `continuation`, then of any one of `end_tokens`."""
@@ -125,14 +129,18 @@ class ScoreJob(Job):
 
 
 class GenerateJob(Job):
-    """Writes a reply. A draft is scored in the first pass, and kept while the model agrees."""
+    """Writes a reply. A draft is scored in the first pass. It and any later guess are kept as far
+    as the model agrees."""
 
     __slots__ = (
         "_chosen",
         "_decode",
         "_draft",
         "_draft_logprob",
+        "_draft_start",
         "_end_tokens",
+        "_guesser",
+        "_hints",
         "_max_tokens",
         "_rule",
         "_seed",
@@ -153,16 +161,19 @@ class GenerateJob(Job):
         draft: Sequence[int] = (),
         rule: StopRule | None = None,
         source: Sequence[int] = (),
+        hints: Sequence[Sequence[int]] = (),
     ) -> None:
         # The draft's last token is run only if the reply gets that far.
         super().__init__([*prompt, *draft[:-1]], len(prompt) - 1, source)
         self.limit = max(self.limit, len(prompt) + max_tokens - 1)
-        self._start = self._shown = self._window = len(prompt)
+        self._start = self._shown = self._window = self._draft_start = len(prompt)
         self._settings, self._max_tokens, self._end_tokens = settings, max_tokens, end_tokens
         self._decode, self._rule = decode, rule
         self._draft = tuple(draft)
         self._draft_logprob = 0.0 if draft else None
         self._chosen: tuple[int, ...] = ()
+        self._hints = hints
+        self._guesser: Guesser | None = None
         self._text = ""
         self._seed = None
         if settings.temperature or is_penalised(settings):
@@ -173,29 +184,46 @@ class GenerateJob(Job):
         if self._seed is not None:
             sampler = Sampler(self._settings, self._seed, self.tokens[: position + 1], self._start)
         at = position + 1 - self._start
-        return Ask(self._draft[at : at + 1], choose=True, sampler=sampler)
+        return Ask(self._draft[at : at + 1] * self._is_scoring, choose=True, sampler=sampler)
+
+    @property
+    def _is_scoring(self) -> bool:
+        return self._draft_logprob is not None and self._draft_start == self._start
+
+    def guess(self, odds: Odds, least_odds: float) -> None:
+        if self._guesser is None:
+            prompt, is_sampled = self.tokens[: self._start], bool(self._settings.temperature)
+            self._guesser = Guesser(odds, prompt, self._hints, is_sampled)
+        room = self._start + self._max_tokens - 1 - len(self.tokens)
+        if not self._draft and (guess := self._guesser.guess(least_odds, room)):
+            self._draft, self._draft_start = tuple(guess), len(self.tokens)
+            self.tokens.extend(guess)
 
     def observe(self, logprob: float, token: int) -> None:
         if not self._draft:
             self._append(token)
             return
-        at = self.cursor + 1 - self._start
-        self._draft_logprob = (self._draft_logprob or 0.0) + logprob
+        at = self.cursor + 1 - self._draft_start
+        if self._is_scoring:
+            self._draft_logprob = (self._draft_logprob or 0.0) + logprob
         on_draft = len(self._chosen) == at and self._chosen[-1:] == self._draft[at - 1 : at]
         if at == 0 or on_draft:
             self._chosen += (token,)
         self.cursor += 1
         if self.cursor == len(self.tokens):
-            self._draft = ()
-            del self.tokens[self._start :]
-            for chosen in self._chosen:
+            agreed, self._draft, self._chosen = self._chosen, (), ()
+            del self.tokens[self._draft_start :]
+            for chosen in agreed:
                 if self.reply is None:
                     self._append(chosen)
 
     def _append(self, token: int) -> None:
         if token == NOT_A_NUMBER:
             self.reply = _OVERFLOW
-        elif token in self._end_tokens:
+            return
+        if self._guesser:
+            self._guesser.note(token)
+        if token in self._end_tokens:
             self._finish("end")
         else:
             self.cursor = len(self.tokens)
@@ -243,7 +271,7 @@ class GenerateJob(Job):
             text = _before_partial_stop(text.rstrip(_PARTIAL_CHARACTER), self._settings.stop)
         written = len(self.tokens) - self._start + (reason == "end")
         usage = Usage(1, len(self.source) or self._start, written)
-        self.reply = Generation(text, reason, usage, self._draft_logprob)
+        self.reply, self._guesser = Generation(text, reason, usage, self._draft_logprob), None
 
 
 def is_penalised(settings: Decoding) -> bool:

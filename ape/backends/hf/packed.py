@@ -8,10 +8,11 @@ from torch import Tensor
 
 from ape.backends.hf.attention import TreeAttention
 from ape.backends.hf.blocks import BlockSizing, plan_blocks
-from ape.backends.hf.engine import Engine
+from ape.backends.hf.engine import Engine, without_cudnn_attention
+from ape.backends.hf.guessing import Odds
 from ape.backends.hf.jobs import Job
 from ape.backends.hf.networks import make_network
-from ape.backends.hf.projections import padded_rows, uses_onednn
+from ape.backends.hf.projections import OneDnnProjection, Projector, padded_rows
 from ape.backends.hf.scheduler import Scheduler, Step
 from ape.backends.hf.tree import PrefixTree
 from ape.core.errors import InputError
@@ -26,35 +27,42 @@ _GPU_CALL_BYTES = 256 * _MIB
 """For the keys that one attention call gathers, and again for its scores."""
 _CPU_FETCH_COST = 64
 _GPU_FETCH_COST = 256
+_CPU_STEP_COST, _CPU_BFLOAT16_STEP_COST, _GPU_STEP_COST = 8, 24, 128
+"""In the time that it takes to read the weights once, so many rows are multiplied."""
 
 
 class PackedEngine(Engine):
-    def __init__(self, model: Any, batch_tokens: int | None, memory_mb: int | None) -> None:
+    def __init__(
+        self, model: Any, project: Projector, batch_tokens: int | None, memory_mb: int | None
+    ) -> None:
         super().__init__(model.device, batch_tokens)
         config = model.config.get_text_config()
         heads = config.num_attention_heads
         key_heads = getattr(config, "num_key_value_heads", None) or heads
         dim = getattr(config, "head_dim", None) or config.hidden_size // heads
-        self._dtype, self._layers = model.dtype, config.num_hidden_layers
+        self._dtype, self._layers = project.dtype, config.num_hidden_layers
         self._key_heads, self._dim = key_heads, dim
-        entry_bytes = 2 * key_heads * dim * model.dtype.itemsize
+        entry_bytes = 2 * key_heads * dim * self._dtype.itemsize
         self._slot_bytes = entry_bytes * self._layers
         on_cpu = self.device.type == "cpu"
         call_bytes = _CPU_CALL_BYTES if on_cpu else _GPU_CALL_BYTES
         self._sizing = BlockSizing(
             fetch_cost=(_CPU_FETCH_COST if on_cpu else _GPU_FETCH_COST) * key_heads / heads,
             most_keys=call_bytes // entry_bytes,
-            most_pairs=call_bytes // (heads * model.dtype.itemsize),
+            most_pairs=call_bytes // (heads * self._dtype.itemsize),
+            longest_with_trunks=on_cpu * (getattr(config, "sliding_window", None) or _MOST_SLOTS),
         )
-        self._pads_rows = uses_onednn(self.device, model.dtype)
-        self._network = make_network(model)
+        cpu_cost = _CPU_BFLOAT16_STEP_COST if self._dtype == torch.bfloat16 else _CPU_STEP_COST
+        self._step_cost, self._odds = cpu_cost if on_cpu else _GPU_STEP_COST, Odds()
+        self._pads_rows = project.kind(model.get_output_embeddings().weight) is OneDnnProjection
+        self._network = make_network(model, project)
         self._memory_mb = memory_mb
         self._slots = min(self._pool_bytes() // self._slot_bytes, _MOST_SLOTS)
         self._pool: Tensor | None = None
         self._tree: PrefixTree | None = None
 
     def forget(self) -> None:
-        self._tree = None
+        self._tree, self._odds = None, Odds()
 
     def _pool_bytes(self) -> int:
         if self._memory_mb:
@@ -70,7 +78,7 @@ class PackedEngine(Engine):
         # Borrowed until the end: a step that fails leaves nodes with no keys, and a callback
         # that starts another run must not write over ours.
         self._pool = self._tree = None
-        scheduler = Scheduler(tree, jobs, self.batch_tokens)
+        scheduler = Scheduler(tree, jobs, self.batch_tokens, self._odds, self._step_cost)
         while step := scheduler.next_step():
             yield from self._deliver(self._forward(step, pool), step.reads)
         self._pool, self._tree = pool, tree
@@ -97,7 +105,8 @@ class PackedEngine(Engine):
         plan = plan_blocks(step, self._sizing)
         inputs = map(self._rows, (step.tokens, step.positions, list(step.logit_rows) or [0]))
         tokens, positions, wanted = inputs
-        logits = self._network(tokens, positions, wanted, TreeAttention(pool, step.slots, plan))
+        with without_cudnn_attention():
+            logits = self._network(tokens, positions, wanted, TreeAttention(pool, step.slots, plan))
         self.tokens_run += len(step.tokens)
         self.logits_run += len(step.logit_rows)
         return logits

@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 from transformers.modeling_outputs import BaseModelOutput
 
-from ape.backends.hf.engine import Engine
+from ape.backends.hf.engine import Engine, without_cudnn_attention
 from ape.backends.hf.jobs import Job
 
 _BATCH_SCALE = 2
@@ -78,7 +78,10 @@ class PaddedEngine(Engine):
         distinct = {tuple(job.source): None for job in batch}
         places = {source: place for place, source in enumerate(distinct)}
         tokens, mask = self._pad(list(places), "right")
-        hidden = self._model.get_encoder()(input_ids=tokens, attention_mask=mask).last_hidden_state
+        with without_cudnn_attention():
+            hidden = self._model.get_encoder()(
+                input_ids=tokens, attention_mask=mask
+            ).last_hidden_state
         self.tokens_run += tokens.numel()
         rows = [places[tuple(job.source)] for job in batch]
         return {"hidden": hidden[rows], "mask": mask[rows]}
@@ -97,7 +100,8 @@ class PaddedEngine(Engine):
         else:
             positions = (mask.cumsum(-1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
             inputs |= {"input_ids": tokens, "attention_mask": mask, "position_ids": positions}
-        output = self._model(**{k: v for k, v in inputs.items() if k in self._accepted})
+        with without_cudnn_attention():
+            output = self._model(**{k: v for k, v in inputs.items() if k in self._accepted})
         self.tokens_run += tokens.numel()
         self.logits_run += len(tokens) * output.logits.shape[1]
         return output.logits[:, -kept:].flatten(0, 1), output.get("cache")

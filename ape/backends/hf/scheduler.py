@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ape.backends.hf.guessing import Odds
 from ape.backends.hf.jobs import Job
 from ape.backends.hf.tree import ROOT, Indices, PrefixTree
 
@@ -25,7 +26,7 @@ class Step:
     paths: list[Indices] = field(default_factory=list)
     """For each row, slots by position: those up to its own are what it attends to."""
     continued: int = 0
-    """How many rows, at the front, each add one token to a job of the step before."""
+    """How many rows, at the front, go on with the replies of the step before."""
     logit_rows: dict[int, int] = field(default_factory=dict)
     """The rows whose logits are wanted, each with its place among them."""
     reads: list[tuple[Job, int, int]] = field(default_factory=list)
@@ -47,8 +48,11 @@ class Scheduler:
     the tree is full, the latest job waits again and later reruns whatever was evicted.
     """
 
-    def __init__(self, tree: PrefixTree, jobs: Iterable[Job], batch_tokens: int) -> None:
-        self._tree = tree
+    def __init__(
+        self, tree: PrefixTree, jobs: Iterable[Job], batch_tokens: int, odds: Odds, step_cost: float
+    ) -> None:
+        """`step_cost` is what a step costs before its first row, in rows."""
+        self._tree, self._odds, self._step_cost = tree, odds, step_cost
         self._batch_tokens = batch_tokens
         self._batch_logits = -(-batch_tokens // 2)
         self._waiting = deque(sorted(jobs, key=lambda job: job.tokens.tobytes()))
@@ -56,19 +60,28 @@ class Scheduler:
 
     def next_step(self) -> Step | None:
         """The next step, once the reads of the one before have been answered."""
+        for run in self._running:
+            if run.job.reply is not None:
+                self._tree.credit(run.path[: min(run.held, run.job.cursor)])
         self._running = [run for run in self._running if run.job.reply is None]
+        # A wrong guess wastes a row, and a right one saves its job's share of a step.
+        count = len(self._running) + len(self._waiting)
+        least_odds = count / (count + self._step_cost)
+        for run in self._running:
+            run.job.guess(self._odds, least_odds)
         self._pin_running()
         step = Step()
         rows: dict[int, int] = {}
         headroom = 0
         for run in self._running:
-            before = len(step.tokens)
+            goes_on = step.continued == len(step.tokens) and run.held == run.job.cursor
             self._extend(run, step, rows)
-            if step.continued == before and len(step.tokens) == before + 1:
-                step.continued += 1
+            if goes_on:
+                step.continued = len(step.tokens)
             headroom += _growth(run.job)
         while self._waiting and self._has_room(step):
             job = self._waiting[0]
+            job.guess(self._odds, least_odds)
             run = _Running(job, np.empty(job.limit, np.int64))
             self._reuse(run)
             headroom += _growth(job)

@@ -31,6 +31,7 @@ from ape.core.errors import InputError
 from ape.core.events import Event
 from ape.core.replies import Failure, Generation, Likelihood, Usage, total_usage
 from ape.core.requests import (
+    STRUCTURE,
     GenerateRequest,
     InfillRequest,
     PromptText,
@@ -228,7 +229,7 @@ class RemoteBackend(Backend):
             return is_plain
         if feature == "prefill" and options.prefill is not None:
             return options.prefill
-        is_structure = feature in ("json_schema", "tools")
+        is_structure = feature in STRUCTURE
         if is_structure and is_plain:
             return False
         if self._access.provider or self._family.maker or options.api == "responses":

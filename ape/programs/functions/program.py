@@ -116,7 +116,8 @@ class UserProgram(Program):
             own = [n for n, (_, trace, at) in enumerate(asked) if trace.steps[at].name == name]
             calls = [self._call(task, *asked[n]) for n in own]
             for n, (reply, _) in zip(own, task.limits.generate(calls), strict=True):
-                _, trace, at = asked[n]
+                (_, example), trace, at = asked[n]
+                task.precedents.note((name, example.input), reply)
                 if isinstance(reply, Failure):
                     trace.failure = trace.failure or reply
                     continue
@@ -138,6 +139,8 @@ class UserProgram(Program):
         request = GenerateRequest(
             prompt.for_example(Example(join_fields(inputs), "", fields=step.inputs)),
             draft=prompt.continuation(example.output) if is_drafted else None,
+            hints=task.precedents.hints((step.name, example.input)),
+            scores_draft=False,
             seed=seed if task.call.get("temperature") else None,
             **task.decoding(prompt, example if step.name in self.code.row_tools else None),
         )

@@ -70,7 +70,7 @@ class StrategyProgram(Program):
             return replace(
                 chosen,
                 finish_reason=sample.whole.finish_reason,
-                logprob=sample.answer.draft_logprob,
+                logprob=sample.answer.draft_logprob if self.task.wants_logprobs else None,
                 usage=drawn.usage + chosen.usage,
                 max_tokens=sample.max_tokens,
                 trace=drawn,

@@ -1,10 +1,11 @@
 """transformers' own answers, one sequence at a time, to hold the engine to."""
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 
 from ape.backends.hf.checkpoint import quiet_transformers
 from ape.backends.loading import load_backend
+from tests.backends.hf.tiny import model_class
 
 
 def open_backend(name, **options):
@@ -13,8 +14,8 @@ def open_backend(name, **options):
 
 class Reference:
     def __init__(self, name):
-        self.has_encoder = AutoConfig.from_pretrained(name).is_encoder_decoder
-        kind = AutoModelForSeq2SeqLM if self.has_encoder else AutoModelForCausalLM
+        config = AutoConfig.from_pretrained(name)
+        self.has_encoder, kind = config.is_encoder_decoder, model_class(config.model_type)
         with quiet_transformers():
             self.model = kind.from_pretrained(
                 name, dtype=torch.float32, attn_implementation="eager"

@@ -2,6 +2,8 @@
 
 import pytest
 
+from ape.backends.hf import blocks
+from ape.backends.hf.blocks import Trunk
 from ape.backends.hf.networks import PACKED_FAMILIES
 from ape.backends.hf.packed import PackedEngine
 from ape.core.requests import GenerateRequest, ScoreRequest
@@ -63,6 +65,20 @@ PADDED = {
         "linear_num_value_heads": 2,
         "head_dim": 32,
     },
+    "mistral3": {
+        **dict.fromkeys(SIZES),
+        "text_config": {**SIZES, "vocab_size": 360, "model_type": "mistral"},
+        "vision_config": {**VISION, "num_attention_heads": 1, "head_dim": 8},
+    },
+    "qwen3_vl": {
+        **dict.fromkeys(SIZES),
+        "text_config": {
+            **SIZES,
+            "vocab_size": 360,
+            "rope_parameters": {"rope_type": "default", "mrope_section": [2, 1, 1]},
+        },
+        "vision_config": {"depth": 1, "hidden_size": 8, "num_heads": 1, "out_hidden_size": 32},
+    },
     "mamba": {"state_size": 4},
     "bloom": PLAIN_HEADS,
     "opt": {"ffn_dim": 48, "word_embed_proj_dim": 32, "init_std": 0.25},
@@ -75,6 +91,17 @@ PROMPTS = [
     for instruction in INSTRUCTIONS
     for word in ("hot", "the cat")
 ] + ["Answer: ", "up"]
+
+
+GUESSES = [
+    lambda text: {},
+    lambda text: {"draft": text},
+    lambda text: {"draft": text[:2] + " the cat"},
+    lambda text: {"hints": (text,)},
+    lambda text: {"draft": "the mat sat", "scores_draft": False, "hints": (" cold cold",)},
+    lambda text: {"draft": "no", "hints": (f"{text[:2]} up{text[3:]}",)},
+]
+"""From the true reply: drafts and hints that are right, wrong and partly right."""
 
 
 def test_every_packed_family_is_tested():
@@ -92,12 +119,35 @@ def test_scores_and_greedy_text_match_transformers(name, tmp_path):
     expected = [reference.score(*pair) for pair in pairs]
     assert [score.logprob for score in scores] == pytest.approx(expected, abs=1e-3)
 
-    lengths = {prompt: 3 + at % 5 for at, prompt in enumerate(PROMPTS)}
+    lengths = {prompt: 3 + at % 5 * 2 for at, prompt in enumerate(PROMPTS)}
     texts = [reference.greedy(prompt, length) for prompt, length in lengths.items()]
-    for drafts in ([None] * len(texts), [text[:2] + " the cat" for text in texts]):
+    for guess in GUESSES:
         requests = [
-            GenerateRequest(prompt, max_tokens=lengths[prompt], draft=draft)
-            for prompt, draft in zip(PROMPTS, drafts, strict=True)
+            GenerateRequest(prompt, max_tokens=lengths[prompt], **guess(text))
+            for prompt, text in zip(PROMPTS, texts, strict=True)
         ]
-        assert [reply.text for reply in backend.generate(requests)] == texts
+        replies = [*backend.generate(requests[:-2]), *backend.generate(requests[-2:])]
+        assert [reply.text for reply in replies] == texts
     assert isinstance(backend.engine, PackedEngine) == (name in PACKED)
+
+
+@pytest.mark.parametrize(
+    "name", ["llama", "gpt2", "gemma2", "gemma2-unbounded", "mistral", "smollm3"]
+)
+def test_rows_under_a_long_prompt_match_transformers(name, tmp_path, monkeypatch):
+    settings = PACKED.get(name) or {**PACKED["gemma2"], "sliding_window": 999}
+    folder = save_tiny_model(tmp_path, name.partition("-")[0], **settings)
+    reference, backend, trunks = Reference(folder), open_backend(folder), []
+    monkeypatch.setattr(blocks, "Trunk", lambda *parts: trunks.append(Trunk(*parts)) or trunks[-1])
+    prompts = [
+        f"{INSTRUCTIONS[0] * 40}{ending * 9} {n} {'the cat ' * 9}"
+        for ending in INSTRUCTIONS[1:]
+        for n in range(12)
+    ]
+    backend.score([ScoreRequest(prompts[0], " cold")])
+    replies = backend.generate([GenerateRequest(p, max_tokens=3, draft="no") for p in prompts])
+    assert [reply.text for reply in replies] == [reference.greedy(p, 3) for p in prompts]
+    scores = backend.score([ScoreRequest(f"{prompt}up", " cold") for prompt in prompts])
+    expected = [reference.score(f"{prompt}up", " cold") for prompt in prompts]
+    assert [score.logprob for score in scores] == pytest.approx(expected, abs=1e-3)
+    assert bool(trunks) == (settings.get("sliding_window") != WINDOW["sliding_window"])

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
-from ape.backends.hf import attention, readout
+from ape.backends.hf import attention, checkpoint, readout
+from ape.backends.hf.hardware import choose_device
 from ape.core.errors import InputError, RunError
 from ape.core.replies import Failure, Usage
 from ape.core.requests import GenerateRequest, InfillRequest, Message, ScoreRequest
@@ -183,10 +184,10 @@ def test_a_penalty_applies_only_when_asked_for(copy, reference):
 
 def test_results_are_reported_as_they_finish(backend):
     requests = [GenerateRequest(PROMPT, max_tokens=n) for n in (9, 1, 5)]
-    seen = []
-    backend.generate(requests, lambda index, _: seen.append((index, backend.engine.tokens_run)))
-    first = backend.count_tokens(PROMPT)
-    assert seen == [(1, first), (2, first + 4), (0, first + 8)]
+    seen = {}
+    backend.generate(requests, lambda index, _: seen.update({index: backend.engine.tokens_run}))
+    assert list(seen) == [1, 2, 0]
+    assert backend.count_tokens(PROMPT) == seen[1] < seen[2] < seen[0]
 
 
 def test_a_callback_may_call_the_backend(backend, reference):
@@ -320,6 +321,36 @@ def test_what_cannot_be_opened_gets_one_line(copy, tmp_path, llama_folder):
         with pytest.raises(InputError, match=words) as caught:
             open_backend(name, **options)
         assert "\n" not in str(caught.value)
+
+
+def test_an_adapter_is_never_left_out(copy, monkeypatch):
+    monkeypatch.setattr(checkpoint, "find_spec", lambda name: None)
+    (copy / "adapter_config.json").write_text('{"peft_type": "LORA"}')
+    with pytest.raises(InputError, match="pip install peft"):
+        open_backend(copy)
+    (copy / "config.json").unlink()
+    with pytest.raises(InputError, match=r"adapter.*merge_and_unload"):
+        open_backend(copy)
+
+
+@pytest.mark.parametrize("method", ["fp8", "awq", "gptq", "bitsandbytes"])
+def test_a_quantised_checkpoint_names_the_package_that_it_needs(copy, method):
+    settings = {"quant_method": method, "bits": 4, "load_in_4bit": True}
+    edit_json(copy / "config.json", quantization_config=settings)
+    with pytest.raises(InputError, match="is quantised, and needs a package"):
+        open_backend(copy).score(GRID)
+
+
+def test_a_gpu_that_cannot_start_is_passed_over(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert choose_device("auto").type != "cuda"
+
+
+def test_attention_never_goes_through_cudnn(backend, monkeypatch):
+    fail_attention(monkeypatch, AssertionError(), lambda _: torch.backends.cuda.cudnn_sdp_enabled())
+    backend.score(GRID)
+    assert torch.backends.cuda.cudnn_sdp_enabled()
 
 
 def test_an_encoder_decoder_fills_a_gap_at_its_sentinel(tmp_path):

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ape.backends.hf.blocks import BlockSizing, plan_blocks
+from ape.backends.hf.guessing import Odds
 from ape.backends.hf.jobs import GenerateJob, ScoreJob, Shape
 from ape.backends.hf.scheduler import Scheduler
 from ape.backends.hf.tree import PrefixTree
@@ -34,18 +35,22 @@ def spell(ids):
 class TupleModel:
     """Each slot holds the prefix that attention really saw when the slot was written."""
 
-    def __init__(self, capacity, batch_tokens, fetch_cost=4, most_keys=64):
+    def __init__(self, capacity, batch_tokens, fetch_cost=4, most_keys=64, step_cost=8):
         self.tree, self.batch_tokens = PrefixTree(capacity), batch_tokens
-        self.sizing = BlockSizing(fetch_cost, most_keys, most_pairs=8 * most_keys)
+        self.sizing = BlockSizing(
+            fetch_cost, most_keys, 8 * most_keys, 99, shortest_trunk=1, trunk_cost=-99
+        )
+        self.odds, self.step_cost = Odds(), step_cost
         self.pool = {}
-        self.rows_run = 0
+        self.rows_run = self.steps = self.trunks = 0
 
     def run(self, jobs):
-        scheduler = Scheduler(self.tree, jobs, self.batch_tokens)
+        scheduler = Scheduler(self.tree, jobs, self.batch_tokens, self.odds, self.step_cost)
         while step := scheduler.next_step():
             assert len(step.tokens) <= self.batch_tokens
             assert len(set(step.slots)) == len(step.slots)
             self.rows_run += len(step.tokens)
+            self.steps += 1
             seen = self.attend(step)
             logits = [seen[row] for row in step.logit_rows]
             asks = [job.ask(position) for job, position, _ in step.reads]
@@ -55,13 +60,17 @@ class TupleModel:
                 job.observe(sum(logprob(prefix, t) for t in ask.targets), next_token(prefix))
 
     def attend(self, step):
-        seen = []
-        for blocks in plan_blocks(step, self.sizing):
+        seen, plan = [], plan_blocks(step, self.sizing)
+        self.trunks += len(plan.trunks)
+        for blocks in plan.blocks:
             assert blocks.rows.start == len(seen)
             for slots, block in zip(blocks.slots, blocks.distances, strict=True):
                 for distances in block:
                     row = len(seen)
                     keys = sorted((d, s) for d, s in zip(distances, slots, strict=True) if d >= 0)
+                    for trunk in plan.trunks:
+                        if trunk.rows.start <= row < trunk.rows.stop:
+                            keys += enumerate(reversed(trunk.slots), len(keys))
                     assert [d for d, _ in keys] == list(range(step.positions[row] + 1))
                     assert keys[0][1] == step.slots[row]
                     before = [self.pool[slot] for _, slot in reversed(keys[1:])]
@@ -86,8 +95,17 @@ def plain_greedy(prompt, max_tokens):
     return written
 
 
+def writing(prompt, max_tokens, draft=(), hints=()):
+    return GenerateJob(prompt, Decoding(), max_tokens, frozenset({END}), spell, draft, hints=hints)
+
+
 models = st.builds(
-    TupleModel, st.integers(16, 80), st.integers(1, 40), st.integers(0, 40), st.integers(1, 200)
+    TupleModel,
+    st.integers(16, 80),
+    st.integers(1, 40),
+    st.integers(0, 40),
+    st.integers(1, 200),
+    st.integers(1, 200),
 )
 
 
@@ -108,7 +126,8 @@ def test_text_is_greedy_whatever_the_draft(model, cases):
     for prompt, max_tokens, right, wrong in cases:
         written = plain_greedy(prompt, max_tokens)
         draft = written[:right] + wrong
-        jobs.append(GenerateJob(prompt, Decoding(), max_tokens, frozenset({END}), spell, draft))
+        draft, hint = (draft, written) if len(wrong) % 2 else ([], draft + written[right + 1 :])
+        jobs.append(writing(prompt, max_tokens, draft, [hint]))
         expected.append((spell(written), plain_score(prompt, draft) if draft else None))
     model.run(jobs)
     assert [(job.reply.text, job.reply.draft_logprob) for job in jobs] == expected
@@ -130,6 +149,24 @@ def test_a_prefix_in_use_outlasts_older_ones():
         before = model.rows_run
         model.run([ScoreJob([*shared, stage, 0, 0], [1], Shape())])
         assert model.rows_run - before == 3
+
+
+def test_the_leaders_prompt_outlasts_its_challengers():
+    model, leader = TupleModel(capacity=64, batch_tokens=32), [0] * 20
+    model.run([ScoreJob([*leader, example], [1], Shape()) for example in range(32)])
+    for challenger in range(1, 7):
+        model.run([ScoreJob([challenger] * 20 + [example], [1], Shape()) for example in range(2)])
+    before = model.rows_run
+    model.run([ScoreJob([*leader, 99], [1], Shape())])
+    assert model.rows_run - before == 1
+
+
+def test_rows_under_a_long_prefix_attend_to_it_at_once():
+    model = TupleModel(capacity=999, batch_tokens=999)
+    model.sizing = BlockSizing(20, 9999, 99999, 999, trunk_cost=100)
+    model.run([ScoreJob([0] * 200, [1], Shape())])
+    model.run([ScoreJob([0] * 200 + [example] * 9, [1], Shape()) for example in range(1, 40)])
+    assert 1 <= model.trunks <= 2
 
 
 def test_the_planner_needs_no_torch():

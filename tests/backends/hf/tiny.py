@@ -7,6 +7,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
+    AutoModelForImageTextToText,
     AutoModelForSeq2SeqLM,
     PreTrainedTokenizerFast,
 )
@@ -37,6 +38,12 @@ SIZES = {
 T5_SIZES = {"d_model": 32, "d_ff": 48, "d_kv": 8, "num_layers": 2, "num_heads": 4}
 
 
+def model_class(family):
+    if family in ("mistral3", "qwen3_vl"):
+        return AutoModelForImageTextToText
+    return AutoModelForSeq2SeqLM if family == "t5" else AutoModelForCausalLM
+
+
 def make_tokenizer(family="llama"):
     core = Tokenizer(models.BPE())
     core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -61,19 +68,21 @@ def make_tokenizer(family="llama"):
     )
 
 
-def save_tiny_model(folder: Path, family: str = "llama", **settings) -> Path:
+def save_tiny_model(
+    folder: Path, family: str = "llama", stored_as=torch.float32, **settings
+) -> Path:
     """Save a model of transformers' `family` for `hf:FOLDER`. A setting of None is left out."""
     tokenizer = make_tokenizer(family)
     sizes = {**T5_SIZES, "decoder_start_token_id": 0} if family == "t5" else SIZES
     tokens = {"vocab_size": len(tokenizer), "pad_token_id": 0, "eos_token_id": 1, "bos_token_id": 2}
     values = {k: v for k, v in {**sizes, **tokens, **settings}.items() if v is not None}
-    kind = AutoModelForSeq2SeqLM if family == "t5" else AutoModelForCausalLM
+    kind = model_class(family)
     with quiet_transformers(), torch.random.fork_rng():
         torch.manual_seed(0)
         model = kind.from_config(AutoConfig.for_model(family, **values))
         for parameter in model.parameters():
             if parameter.ndim == 1:  # Norms start as ones and biases as zeros, which hides slips.
                 parameter.data += 0.1 * torch.randn_like(parameter)
-        model.save_pretrained(folder)
+        model.to(stored_as).save_pretrained(folder)
         tokenizer.save_pretrained(folder)
     return folder

@@ -11,6 +11,13 @@ from tempfile import TemporaryDirectory
 
 import httpx2
 
+VLLM_SETTINGS = dict.fromkeys(("VLLM_NO_USAGE_STATS", "DO_NOT_TRACK", "HF_HUB_OFFLINE"), "1") | {
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "VLLM_CPU_KVCACHE_SPACE": "1",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+}
 # The template that Ollama picks by itself closes a begun reply.
 _MODELFILE = """FROM {gguf}
 PARAMETER num_thread 2
@@ -59,15 +66,8 @@ def vllm_server(model):
     command += ["--port", port, "--dtype", "float32", "--max-model-len", 4096, "--enforce-eager"]
     # On a CPU it dies if the prompt of a seeded request is read in chunks.
     command += ["--no-enable-chunked-prefill", "--max-num-batched-tokens", 4096]
-    settings = dict.fromkeys(("VLLM_NO_USAGE_STATS", "DO_NOT_TRACK", "HF_HUB_OFFLINE"), "1") | {
-        "VLLM_HOST_IP": "127.0.0.1",
-        "GLOO_SOCKET_IFNAME": "lo",
-        "VLLM_CPU_KVCACHE_SPACE": "1",
-        "VLLM_CPU_OMP_THREADS_BIND": "nobind",
-        "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
-    }
     with _serving(
-        [*command, "--distributed-executor-backend", "uni"], port, "/health", settings
+        [*command, "--distributed-executor-backend", "uni"], port, "/health", VLLM_SETTINGS
     ) as url:
         yield url
 
