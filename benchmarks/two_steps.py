@@ -44,6 +44,8 @@ def main() -> None:
         metric="choice",
         objective="mean",
         # Sized for two cores.
+        model_options={"int8": True},
+        reflect={"rounds": 1, "candidates": 9},
         split={"max_selection": 80, "max_test": 100},
         demos={"candidates": 2},
         on_event=show,

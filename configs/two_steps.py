@@ -1,6 +1,6 @@
 """A sample program: first a ticket's area, and then the team within that area."""
 
-TEAMS = {"goods": "shipping, returns", "office": "billing, account"}
+TEAMS = {"goods": "shipping or returns", "office": "billing or account"}
 
 
 def app(llm, example):

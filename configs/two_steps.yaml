@@ -4,20 +4,25 @@ program: configs.two_steps:app
 model: hf:HuggingFaceTB/SmolLM2-1.7B-Instruct
 
 prompts:
-  area: "Which area handles the ticket: goods or office? Reply with one word."
-  team: |
-    Choose the team for the ticket. Reply with its name only.
+  area: |
+    Sort this support ticket into one of two areas: goods or office. Reply with one word.
 
-    Teams: {teams}
+    Ticket: {ticket}
+  team: |
+    Choose the team for this support ticket: {teams}. Reply with its name only.
+
+    Ticket: {ticket}
 
 # These hold for the starting prompts too. A small model needs its reply begun.
 layout:
   reply_start: "Output:"
 call:
   stop: ["\n"]
-  max_tokens: 6
+  max_tokens: 4
 
+# Sized for two cores.
 reflect:
-  candidates: 9
+  rounds: 1
+  candidates: 6
 demos:
-  candidates: 3
+  candidates: 2

@@ -28,6 +28,8 @@ class View:
     task: Task
     is_derived: bool = False
     """Then only the row's examples are the prompt's own, and their outputs may be unknown."""
+    doubtful: frozenset[int] = frozenset()
+    """Where an earlier step may have gone wrong, so that the prompt's input is no good to show."""
 
 
 def view_of(table: ScoreTable[Prompt], leader: Prompt, name: str, task: Task) -> View:
@@ -37,11 +39,15 @@ def view_of(table: ScoreTable[Prompt], leader: Prompt, name: str, task: Task) ->
     wanted = {part.name: _wanted(part.name, row, table.examples) for part in leader.named}
     steps = {at: step for at, rollout in row.items() if (step := _use_of(name, rollout))}
     background, own = _background(list(steps.values())), dict[int, Rollout]()
+    doubtful = set[int]()
     for at, step in steps.items():
         rollout, example = row[at], examples[at]
         should = {key: known.get(example.output) for key, known in wanted.items()}
-        if name and rollout.score < 1 and name not in _suspects(rollout, should):
+        suspects = _suspects(rollout, should) if name and rollout.score < 1 else [name]
+        if name not in suspects:
             continue
+        if name != suspects[0]:
+            doubtful.add(at)
         output = rollout.output if step.output is None else step.output
         right = should.get(name) or (output if rollout.score >= 1 else "")
         examples[at], own[at] = replace(example, output=right, accepted=()), rollout
@@ -56,7 +62,7 @@ def view_of(table: ScoreTable[Prompt], leader: Prompt, name: str, task: Task) ->
     known = wanted.get(name, {})
     is_last = all(answer == output for answer, output in known.items())
     labels = task.labels if is_last else tuple(sorted(set(known.values())))
-    return View(view, replace(task, labels=labels * bool(known)), is_derived=True)
+    return View(view, replace(task, labels=labels * bool(known)), True, frozenset(doubtful))
 
 
 def _use_of(name: str, rollout: Rollout) -> Step | None:

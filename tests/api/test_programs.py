@@ -114,6 +114,26 @@ def test_demos_for_an_inner_step_come_from_runs_that_succeeded():
     assert result.test.score == 1 and demos and all(line.startswith("Output: <w") for line in demos)
 
 
+def test_no_demo_has_an_input_that_an_earlier_step_may_have_spoilt():
+    class Spoiling(Upper):
+        def generate(self, requests, on_result=None):
+            self.batches += requests
+            texts = [r.prompt[-1].content for r in requests]
+            return [ape.Generation(text.upper() if text[1] < "5" else "junk") for text in texts]
+
+    model, rows = Spoiling(), [(f"w{n}", f"W{n}") for n in range(10, 99)]
+    ape.search(
+        rows,
+        program=lambda llm, example: llm("last", llm("first", example.input)),
+        prompts={"first": "Shout.", "last": "Repeat."},
+        model=model,
+        reflect={"rounds": 0},
+    )
+    sent = {request.prompt[0].content for request in model.batches}
+    assert any("Input: W" in prompt for prompt in sent)
+    assert not any("Input: junk" in prompt for prompt in sent)
+
+
 def test_a_program_that_seldom_succeeds_runs_on_until_its_demos_vary():
     teams, sent = [f"team{n}" for n in range(8)], set()
     rows = [

@@ -26,6 +26,10 @@ class _Showing(Move):
         spare = [*rng.sample(range(size, total), total - size), *borrowed]
         return self._solved(name, spare) if self._view.is_derived else spare
 
+    def _can_show(self, at: int) -> bool:
+        is_run = at in self._table.rows[self._search.leader]
+        return is_run and bool(self._table.examples[at].output) and at not in self._view.doubtful
+
     def _solved(self, name: str, spare: list[int]) -> list[int]:
         """Run on until the successes vary enough. A weak program's first few all look alike."""
         search, most = self._search, self._method.demos.most
@@ -33,9 +37,8 @@ class _Showing(Move):
         while True:
             size += step
             search.stage(name, [search.leader], spare[:size])
-            row, examples = self._table.rows[search.leader], self._table.examples
-            solved = [at for at in spare[:size] if at in row and examples[at].output]
-            seen = Counter(examples[at].output for at in solved)
+            solved = list(filter(self._can_show, spare[:size]))
+            seen = Counter(self._table.examples[at].output for at in solved)
             # While some output has come only once, others are likely yet to come.
             is_enough = len(seen) >= most or (len(solved) >= 2 * most and min(seen.values()) > 1)
             can_pay = search.spending.rollouts_left() > step + 2 * self._state.size
@@ -70,7 +73,7 @@ class AddDemos(_Showing):
         rng, row = derive_rng(self._task.seed, name), self._table.rows[self._search.leader]
         examples = self._table.examples
         wrong = [at for at in self._in_use() if at in row and row[at].score < 1]
-        wrong = [at for at in wrong if at >= self._search.problem.must_pass and examples[at].output]
+        wrong = [at for at in wrong if at >= self._search.problem.must_pass and self._can_show(at)]
         wrong = rng.sample(wrong, min(len(wrong) // 3, 2 * demos.most))  # The others judge.
         most = demos.most_for(self._task.labels)
         edits = demo_edits(self._editor, examples, spare, wrong, most, demos.wanted, rng)
