@@ -16,6 +16,7 @@ from transformers import AutoModelForCausalLM, LlamaConfig
 
 from ape.backends.hf.jobs import GenerateJob, ScoreJob, Shape
 from ape.backends.hf.packed import PackedEngine
+from ape.backends.hf.projections import Projector
 from ape.core.requests import Decoding
 from benchmarks.engine.timing import interleave, llama_flops, timed
 
@@ -82,7 +83,9 @@ def padded_scores(model: Any, pairs: list[Pair], size: int) -> tuple[list[float]
 def check(build: Callable[..., Any]) -> float:
     """Two layers of the shape, in float32: the largest gap in scores. Greedy tokens must match."""
     model = build(torch.float32, num_hidden_layers=2)
-    engine = PackedEngine(build(torch.float32, num_hidden_layers=2), None, 1024)
+    engine = PackedEngine(
+        build(torch.float32, num_hidden_layers=2), Projector(torch.float32), None, 1024
+    )
     pairs = make_grid("five demos", 3, 6, model.config.vocab_size)
     both = zip(tree_scores(engine, pairs), padded_scores(model, pairs, 1)[0], strict=True)
     gap = max(abs(ours - plain) for ours, plain in both)
@@ -109,7 +112,8 @@ def main() -> None:
     build = partial(make_model, arguments.shape, arguments.device)
     print(f"float32: scores within {check(build):.1e} of plain passes, and equal greedy tokens\n")
 
-    model, engine = build(torch.bfloat16), PackedEngine(build(torch.bfloat16), None, None)
+    model = build(torch.bfloat16)
+    engine = PackedEngine(build(torch.bfloat16), Projector(torch.bfloat16), None, None)
     print("| workload | ours, s | padded, s | batch | speed-up | TFLOP/s, ours / padded |")
     print("| --- " * 6 + "|")
     speedups = []

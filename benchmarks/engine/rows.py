@@ -1,233 +1,185 @@
-"""One function a kind of measurement. Each returns plain figures."""
+"""One function a kind of measurement. Each returns plain figures.
 
-import random
-import subprocess
-import sys
+Two copies of the 3B do not fit in memory, so each side does all its work in a process of its own.
+"""
+
+import resource
 import tempfile
-import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from typing import Any
 
 import numpy as np
-import psutil
-import torch
 
 import ape
-from ape.backends.hf import HFBackend, HFOptions
+from ape.backends.hf import HFBackend, HFOptions  # Before torch, whose threads it configures.
+
+# isort: split
+import torch
+from transformers import AutoConfig
+from transformers.utils.hub import cached_file
+
 from ape.backends.hf.hardware import choose_dtype
 from ape.core.requests import GenerateRequest
-from ape.data.reading import read_examples
-from benchmarks.engine import workloads
-from benchmarks.engine.peers import Harness, llama_server
+from benchmarks.engine import servers, workloads
+from benchmarks.engine.tables import FREE_ROWS, GRIDS
 from benchmarks.engine.timing import best_batch_size, interleave, llama_flops, matmul_rate, timed
+from benchmarks.engine.workloads import MODELS
 
 Figures = dict[str, Any]
 
 DTYPE = choose_dtype("auto", torch.device("cpu"))
-CONFIGS = Path(__file__).parents[2] / "configs"
-GENERATIONS = {"proposals": workloads.proposals, "reasoning": workloads.reasoning}
-_EXAMPLES = 20
-_CANDIDATES = {"135M": 6, "360M": 4, "1.7B": 3}
-"""Small, because lm-eval's side sets the benchmark's length. A larger grid shares more."""
+_REPEATS = {"135M": 3, "3B": 1}
+_MEMORY_MB = 512
+_WARM_UP = [GenerateRequest("Once upon a time", max_tokens=4)]
 
 
 def _open(size: str, **options: Any) -> HFBackend:
-    return HFBackend(workloads.model_name(size), HFOptions(device="cpu", **options))
+    model = MODELS.get(size, f"HuggingFaceTB/SmolLM2-{size}-Instruct")
+    return HFBackend(model, HFOptions(device="cpu", **options))
 
 
-def _cold(backend: HFBackend, call: Callable[[list], list], requests: list) -> Callable[[], list]:
-    """`call`, with no prefix kept from before. It has been run once, as the peers have."""
-
-    def work() -> list:
-        backend.engine.forget()
-        backend.engine.tokens_run = backend.engine.logits_run = 0
-        return call(requests)
-
-    work()
-    return work
+def _cold(backend: HFBackend, work: Callable[[], Any]) -> Any:
+    """With no prefix kept from before, and no odds learnt."""
+    backend.engine.forget()
+    backend.engine.tokens_run = backend.engine.logits_run = 0
+    return work()
 
 
-def _race(
-    backend: HFBackend, peer: Harness, sides: dict[str, Callable], repeats: int
-) -> tuple[Figures, dict[str, Any]]:
-    seconds, results = interleave(sides, repeats)
-    tokens = {"our_tokens": backend.engine.tokens_run, "peer_tokens": peer.tokens_run}
-    return {**seconds, **tokens, "speedup": seconds["peer"] / seconds["ours"]}, results
+def _median(size: str, measure: Callable[[int], Figures]) -> Figures:
+    runs = [measure(repeat) for repeat in range(_REPEATS[size])]
+    return sorted(runs, key=lambda run: run["seconds"] / run["written"])[len(runs) // 2]
 
 
-def scoring(workload: str, size: str, repeats: int) -> Figures:
-    backend, peer = _open(size), Harness(workloads.model_name(size), DTYPE)
-    examples = _EXAMPLES // 4 if workload == "choice" else _EXAMPLES  # Four options each.
-    requests = workloads.grid(workload, _CANDIDATES[size], examples).scoring()
-    texts = backend.render([request.prompt for request in requests])
-    pairs = [(text, request.continuation) for text, request in zip(texts, requests, strict=True)]
-    batch = best_batch_size(peer.loglikelihood, pairs, 8)
-    rates = []
-    sides = {
-        "ours": _cold(backend, backend.score, requests),
-        "rate": lambda: rates.append(matmul_rate(DTYPE)),
-        "peer": partial(peer.loglikelihood, pairs, batch),
-    }
-    figures, results = _race(backend, peer, sides, repeats)
-    engine = backend.engine
-    flops = llama_flops(peer.config, engine.tokens_run, engine.logits_run, trims_last_layer=True)
-    gaps = [abs(a.logprob - b) for a, b in zip(results["ours"], results["peer"], strict=True)]
+def _flops(backend: HFBackend, size: str) -> float:
+    config, engine = AutoConfig.from_pretrained(MODELS[size]), backend.engine
+    return llama_flops(config, engine.tokens_run, engine.logits_run, trims_last_layer=True)
+
+
+def _our_free_replies(backend: HFBackend, size: str, rows: int) -> Figures:
+    def measure(repeat: int) -> Figures:
+        work = partial(backend.generate, workloads.reasoning(rows, size, repeat))
+        seconds, replies = timed(partial(_cold, backend, work))
+        return {"seconds": seconds, "written": sum(r.usage.output_tokens for r in replies)}
+
+    return _median(size, measure)
+
+
+def ours(size: str) -> Figures:
+    backend = _open(size, memory_mb=_MEMORY_MB)
+    figures: Figures = {"load": timed(partial(backend.generate, _WARM_UP))[0]}
+    rates = [matmul_rate(DTYPE)]
+    for name in GRIDS:
+
+        def measure(_: int, grid: workloads.Grid = workloads.grid(name, size)) -> Figures:  # noqa: B008
+            seconds, rollouts = timed(partial(_cold, backend, partial(grid.run, backend)))
+            return {
+                "seconds": seconds,
+                "written": sum(rollout.usage.output_tokens for rollout in rollouts),
+                "run": backend.engine.tokens_run,
+                "flops": _flops(backend, size),
+                "scores": [rollout.score for rollout in rollouts],
+            }
+
+        figures[name] = _median(size, measure)
+        rates.append(matmul_rate(DTYPE))
+    figures |= {f"free {rows}": _our_free_replies(backend, size, rows) for rows in FREE_ROWS}
+    scoring = partial(backend.score, workloads.grid("short", size).scoring())
+    before, seconds = matmul_rate(DTYPE), timed(partial(_cold, backend, scoring))[0]
+    rates += [before, matmul_rate(DTYPE)]
+    files = Path(cached_file(MODELS[size], "config.json")).parent.glob("*.safetensors")
     return figures | {
-        "requests": len(requests),
-        "batch": batch,
-        "rate": float(np.median(rates)),
-        "share": flops / figures["ours"] / float(np.median(rates)),
-        "agreement": f"mean gap {mean(gaps):.2f}",
+        "rate": median(rates),
+        "share": _flops(backend, size) / seconds / mean(rates[-2:]),
+        "peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "weights_mib": sum(file.stat().st_size for file in files) / 2**20,
+        "memory_mb": _MEMORY_MB,
+        "dtype": str(DTYPE).removeprefix("torch."),
     }
 
 
-def execution(workload: str, size: str, repeats: int) -> Figures:
-    backend, peer = _open(size), Harness(workloads.model_name(size), DTYPE)
-    grid = workloads.grid(workload, _CANDIDATES[size], _EXAMPLES)
-    requests = grid.execution()
+def int8(size: str) -> Figures:
+    backend = _open(size, int8=True)
+    backend.generate(_WARM_UP)
+    return {f"free {rows}": _our_free_replies(backend, size, rows) for rows in FREE_ROWS}
+
+
+def _their_free_replies(serve: servers.Server, size: str, rows: int) -> Figures:
+    return _median(size, lambda repeat: serve([workloads.reasoning(rows, size, repeat)]))
+
+
+def vllm(size: str) -> Figures:
+    backend, figures = _open(size), {}
+    with servers.vllm(MODELS[size], backend, DTYPE) as serve:
+        serve([_WARM_UP * 4])
+        for name in GRIDS:
+            grid = workloads.grid(name, size)
+            figures[name] = _median(size, lambda _, grid=grid: serve(grid.requests(backend)))
+            figures[name]["scores"] = grid.scores(backend, figures[name].pop("texts"))
+        return figures | {f"free {n}": _their_free_replies(serve, size, n) for n in FREE_ROWS}
+
+
+def ollama(size: str) -> Figures:
+    backend, figures = _open(size), {}
+    for rows in FREE_ROWS:
+        with servers.ollama(MODELS[size], backend, DTYPE, rows) as serve:
+            serve([_WARM_UP])
+            figures[f"free {rows}"] = _their_free_replies(serve, size, rows)
+    return figures
+
+
+def lm_eval(task: str) -> Figures:
+    """`ape.evaluate`, with its run folder and ledger, against `generate_until`. Both are loaded."""
+    from benchmarks.engine.harness import Harness
+
+    backend, peer = _open("135M"), Harness(MODELS["135M"], DTYPE)
+    grid = workloads.induced(task, 6, 20)
+    [requests] = grid.requests(backend)
     texts = backend.render([request.prompt for request in requests])
     run_peer = partial(peer.generate_until, like=requests[0])
-    batch = best_batch_size(run_peer, texts, 16)
-    sides = {
-        "ours": _cold(backend, backend.generate, requests),
-        "peer": partial(run_peer, texts, batch),
-    }
-    figures, results = _race(backend, peer, sides, repeats)
-    ours = grid.verdicts([reply.text for reply in results["ours"]])
-    same = mean(a == b for a, b in zip(ours, grid.verdicts(results["peer"]), strict=True))
-    agreement = f"{same:.0%} of verdicts"
-    return figures | {"requests": len(requests), "batch": batch, "agreement": agreement}
+    batch = best_batch_size(run_peer, texts, 32)
 
+    def evaluate() -> list[float]:
+        with tempfile.TemporaryDirectory() as folder:
+            settings = {"model": backend, "cache": False, "out": folder, **grid.settings}
+            rows = ape.evaluate(grid.prompts, grid.examples, **settings).rows
+        return [
+            score for scores in zip(*(row.scores for row in rows), strict=True) for score in scores
+        ]
 
-def _per_token(figures: Figures, results: dict[str, Any]) -> Figures:
-    """Samples and near-ties differ between the sides, so their rates of writing are compared."""
-    ours = sum(r.usage.output_tokens - (r.finish_reason == "end") for r in results["ours"])
-    return figures | {
-        "requests": len(results["ours"]),
-        "speedup": (ours / figures["ours"]) / (results["peer"] / figures["peer"]),
-        "agreement": f"wrote {ours} / {results['peer']}",
-    }
-
-
-def generation(workload: str, size: str, repeats: int) -> Figures:
-    backend, peer = _open(size), Harness(workloads.model_name(size), DTYPE)
-    requests = GENERATIONS[workload]()
-    texts = backend.render([request.prompt for request in requests])
-    run_peer = partial(peer.generate, like=requests[0])
-    batch = best_batch_size(run_peer, texts, len(texts))
-    sides = {
-        "ours": _cold(backend, backend.generate, requests),
-        "peer": partial(run_peer, texts, batch),
-    }
-    return _per_token(*_race(backend, peer, sides, repeats)) | {"batch": batch}
-
-
-def llama_cpp(workload: str, repeats: int, program: str, gguf: str) -> Figures:
-    """In float32, the fastest unquantised format of a server built without AVX.
-
-    The server keeps its prompt cache between repeats, which can only help it.
-    """
-    backend, requests = _open("135M", dtype="float32"), GENERATIONS[workload]()
-    texts = backend.render([request.prompt for request in requests])
-
-    def seconds_with(slots: int) -> float:
-        with llama_server(program, gguf, slots) as generate:
-            return timed(partial(generate, texts, requests[0]))[0]
-
-    slots = min((len(texts) // 2, len(texts)), key=seconds_with)
-    with llama_server(program, gguf, slots) as generate:
-        ours = _cold(backend, backend.generate, requests)
-        sides = {"ours": ours, "peer": partial(generate, texts, requests[0])}
-        return _per_token(*interleave(sides, repeats)) | {"batch": slots}
-
-
-def whole_search() -> Figures:
-    """One default search, loading and proposing included, against a scaled sample of its grid."""
-    with tempfile.TemporaryDirectory() as folder:
-        config = CONFIGS / "antonyms.yaml"
-        seconds, found = timed(lambda: ape.search(config=config, cache=False, out=Path(folder)))
-    examples = read_examples(CONFIGS / "data" / "antonyms.jsonl").examples
-    prompts = [candidate.as_prompt() for candidate in found.candidates]
-    cells = [prompt.for_example(example) for prompt in prompts for example in examples]
-    name = found.model.removeprefix("hf:")
-    texts = HFBackend(name).render(random.Random(0).sample(cells, 128))
-    run_peer = partial(Harness(name, DTYPE).generate_until, like=GenerateRequest("", **found.call))
-    batch = best_batch_size(run_peer, texts, 16)
-    scaled = timed(partial(run_peer, texts, batch))[0] * len(cells) / len(texts)
-    selection = max(candidate.n for candidate in found.candidates)
-    return {
-        "ours": seconds,
-        "peer": scaled,
-        "speedup": scaled / seconds,
-        "requests": len(cells),
-        "batch": batch,
-        "agreement": f"{len(prompts)} x {len(examples)}, scaled from {len(texts)} cells",
-        "speedup_on_selection": scaled * selection / len(examples) / seconds,
+    evaluate()
+    sides = {"ours": partial(_cold, backend, evaluate), "peer": partial(run_peer, texts, batch)}
+    seconds, results = interleave(sides, _REPEATS["135M"])
+    pairs = zip(results["ours"], grid.scores(backend, results["peer"]), strict=True)
+    return seconds | {
+        "our_tokens": backend.engine.tokens_run,
+        "peer_tokens": peer.tokens_run,
+        "agreement": mean(a == b for a, b in pairs),
     }
 
 
-def memory() -> Figures:
-    """Peak resident memory over that of the loaded model, with the default pool."""
-    backend = _open("135M")
-    small, large = (workloads.grid("zero-shot", 25, n).scoring() for n in (200, 2000))
-    backend.score(small[:1])
-    process = psutil.Process()
-    loaded = process.memory_info().rss
-    peaks = {}
-    for requests in (small, large):
-        backend.engine.forget()
-        work = threading.Thread(target=backend.score, args=(requests,))
-        work.start()
-        peak = 0
-        while work.is_alive():
-            peak = max(peak, process.memory_info().rss)
-            work.join(0.02)
-        peaks[f"{len(requests):,}"] = (peak - loaded) / 2**20
-    return {"mib": peaks}
-
-
-def precision() -> Figures:
-    """How often bfloat16 picks another winner than float32, over random parts of one grid."""
-    candidates, examples, draws = 20, 60, 2000
-    grid = workloads.grid("zero-shot", candidates, examples)
-    tables = {}
-    for dtype in ("float32", "bfloat16"):
-        replies = _open("360M", dtype=dtype).generate(grid.execution())
-        cells = [grid.verdicts([r.text for r in replies]), [r.draft_logprob for r in replies]]
-        tables[dtype] = np.array(cells).reshape(2, candidates, examples)
-    exact, rough = tables.values()
-    rng = np.random.default_rng(0)
-    changed, lost = np.zeros(2), np.zeros(2)
+def rankings(size: str) -> Figures:
+    """How often int8 picks another winner than float32, over random parts of one grid."""
+    candidates, examples, draws = 10, 40, 2000
+    grid, tables = workloads.induced("antonyms", candidates, examples), []
+    for is_rounded in (False, True):
+        rollouts = grid.run(_open(size, dtype="float32", int8=is_rounded))
+        cells = np.array([(rollout.score, rollout.logprob) for rollout in rollouts])
+        tables.append(cells.reshape(examples, candidates, 2).T)
+    (exact, rough), rng = tables, np.random.default_rng(0)
+    changed = lost = 0.0
     for _ in range(draws):
         rows = rng.choice(candidates, candidates // 2, replace=False)
         columns = rng.choice(examples, examples // 2, replace=False)
-        means = [table[:, rows][:, :, columns].mean(axis=2) for table in (exact, rough)]
         # Accuracy breaks its ties by log-probability, as a search does.
-        first, second = ([np.lexsort(m[::-1])[-1], m[1].argmax()] for m in means)
-        changed += np.not_equal(first, second)
+        first, second = (np.lexsort(t[::-1, rows][:, :, columns].mean(axis=2))[-1] for t in tables)
         accuracy = exact[0, rows].mean(axis=1)
-        lost += accuracy[first] - accuracy[second]
+        changed, lost = changed + (first != second), lost + accuracy[first] - accuracy[second]
     return {
         "verdicts_changed": float((exact[0] != rough[0]).mean()),
         "logprob_gap": float(abs(exact[1] - rough[1]).mean()),
-        "winner_changed": (changed / draws).tolist(),
-        "accuracy_lost": (lost / draws).tolist(),
+        "winner_changed": float(changed / draws),
+        "accuracy_lost": float(lost / draws),
     }
-
-
-def start_up() -> Figures:
-    check = "\nfinally:\n import sys; assert 'torch' not in sys.modules"
-    programs = {
-        "floor": "import typer, pydantic",
-        "import": "import ape",
-        "help": "from ape.cli.main import main; main()",
-    }
-    run = partial(subprocess.run, check=True, capture_output=True)
-    sides = {
-        name: partial(run, [sys.executable, "-c", f"try:\n {code}{check}", "--help"])
-        for name, code in programs.items()
-    }
-    return interleave(sides, 9)[0]

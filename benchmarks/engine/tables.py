@@ -1,133 +1,140 @@
 """The saved figures as Markdown: each target with its result, then the rows behind them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from statistics import geometric_mean
+from collections.abc import Iterator, Sequence
+from statistics import geometric_mean, mean
 
 from benchmarks.markdown import table
 
-SIZES = ("135M", "360M")
-GRID_WORKLOADS = ("zero-shot", "five-demos", "choice", "long")
-GENERATIONS = ("proposals", "reasoning")
+SIZES = ("135M", "3B")
+GRIDS = ("short", "labels", "json")
+FREE_ROWS = (1, 4, 32)
+EXECUTION = ("antonyms", "synonyms")
 
 Results = dict[str, dict]
+Line = Sequence[str]
 
 
 def tables(results: Results) -> str:
-    targets = table(("measure", "target", "measured", "met"), _targets(results))
-    header = ("row", "requests", "ours, s", "peer, s", "speed-up", "tokens run, peer / ours")
-    header += ("peer's batch", "share of matmul rate", "agreement")
-    rows = (_row(name, figures) for name, figures in results.items() if "speedup" in figures)
-    return f"{targets}\n\n{table(header, rows)}"
-
-
-def _row(name: str, figures: dict) -> list[str]:
-    counted = "peer_tokens" in figures
-    return [
-        name,
-        f"{figures['requests']:,}",
-        f"{figures['ours']:.2f}",
-        f"{figures['peer']:.1f}",
-        f"{figures['speedup']:.1f}x",
-        f"{_token_ratio(figures):.1f}x" if counted else "",
-        str(figures["batch"]),
-        f"{figures['share']:.0%} of {figures['rate'] / 1e9:.0f} GFLOP/s"
-        if "share" in figures
-        else "",
-        figures["agreement"],
+    grids = ("grid", "cells", "ours, s", "vLLM, s", "speed-up", "tokens run, ours / vLLM")
+    grids += ("our share of the matmul rate", "same score")
+    free = ("tokens written a second", "ours", "vLLM", "Ollama", "ours in int8")
+    parts = [
+        (("measure", "target", "measured", "met"), _targets(results)),
+        (grids, _grids(results)),
+        (free, _free(results)),
     ]
+    return "\n\n".join(table(header, lines) for header, lines in parts)
 
 
-def _token_ratio(figures: dict) -> float:
-    return figures["peer_tokens"] / figures["our_tokens"]
+def _rate(results: Results, side: str, size: str, rows: int) -> float:
+    figures = results[f"{side}/{size}"][f"free {rows}"]
+    return figures["written"] / figures["seconds"]
 
 
-def _targets(results: Results) -> Iterator[Sequence[str]]:
-    def line(measure: str, target: str, names: list[str], judge: Callable) -> Sequence[str]:
-        if not all(name in results for name in names):
-            return measure, target, "not run", ""
-        text, met = judge([results[name] for name in names])
-        return measure, target, text, {True: "yes", False: "no", None: ""}[met]
+def _speedup(results: Results, size: str, grid: str) -> float:
+    return results[f"vllm/{size}"][grid]["seconds"] / results[f"ours/{size}"][grid]["seconds"]
 
-    def rows(kind: str, workloads: Sequence[str]) -> list[str]:
-        return [f"{kind}/{workload}/{size}" for workload in workloads for size in SIZES]
 
-    short, long = GRID_WORKLOADS[:3], GRID_WORKLOADS[3:]
-    scoring = [*rows("scoring", GRID_WORKLOADS), "scoring/zero-shot/1.7B"]
-    for measure, target, names, judge in [
-        ("scoring against lm-eval", "6x, none under 3x", rows("scoring", short), _mean(6, 3)),
-        ("the same, long inputs", "2x, and the token ratio", rows("scoring", long), _long),
-        ("execution against lm-eval", "6x", rows("execution", short), _mean(6, 0)),
-        ("the same, long inputs", "2x", rows("execution", long), _each(2)),
-        *(
-            (f"{work} against `generate`, {size}", "2x", [f"generation/{work}/{size}"], _each(2))
-            for work in GENERATIONS
-            for size in SIZES
-        ),
-        *(
-            (f"{work} against llama.cpp, 135M, float32", "", [f"llama_cpp/{work}"], _each(None))
-            for work in GENERATIONS
-        ),
-        ("a search against its full grid", "20x", ["whole_search"], _search),
-        ("share of the matmul rate, scoring", "75%", scoring, _share),
-        ("peak memory beyond the weights", "flat (within 25%)", ["memory"], _memory),
-        ("start-up over typer and pydantic", "under 3x, no torch", ["start_up"], _start_up),
-        ("winners changed by bfloat16", "", ["precision"], _precision),
+def _grids(results: Results) -> Iterator[Line]:
+    for size in (size for size in SIZES if {f"ours/{size}", f"vllm/{size}"} <= results.keys()):
+        for grid in GRIDS:
+            ours, peer = (results[f"{side}/{size}"][grid] for side in ("ours", "vllm"))
+            pairs = zip(ours["scores"], peer["scores"], strict=True)
+            yield (
+                f"{grid}, {size}",
+                str(len(ours["scores"])),
+                f"{ours['seconds']:.1f}",
+                f"{peer['seconds']:.1f}",
+                f"{_speedup(results, size, grid):.1f}x",
+                f"{ours['run']:,} / {peer['run']:,}",
+                f"{ours['flops'] / ours['seconds'] / results[f'ours/{size}']['rate']:.0%}",
+                f"{mean(a == b for a, b in pairs):.0%}",
+            )
+
+
+def _free(results: Results) -> Iterator[Line]:
+    for size in SIZES:
+        for rows in FREE_ROWS:
+            rates = (
+                f"{_rate(results, side, size, rows):.1f}" if f"{side}/{size}" in results else ""
+                for side in ("ours", "vllm", "ollama", "int8")
+            )
+            yield (f"{rows} at once, {size}", *rates)
+
+
+def _targets(results: Results) -> Iterator[Line]:
+    for measure, target, judge in [
+        ("grids against vLLM", "2.5x, none under 1.5x", _against_vllm),
+        ("free replies against the faster peer", "never behind", _against_the_faster),
+        ("int8 against our default, at 1 and 4 rows", "1.5x", _int8),
+        ("`ape.evaluate` against lm-eval", "8x", _execution),
+        ("share of the matmul rate, scoring on the 3B", "85%", _share),
+        ("peak memory, 3B", "1.2 times the weights, `memory_mb` and 1 GB", _memory),
+        ("winners changed by int8, 1.7B", "", _rankings),
     ]:
-        yield line(measure, target, names, judge)
+        try:
+            text, met = judge(results)
+        except KeyError:
+            text, met = "not run", None
+        yield measure, target, text, {True: "yes", False: "no", None: ""}[met]
 
 
-def _mean(target: float, floor: float) -> Callable:
-    def judge(rows: list[dict]) -> tuple[str, bool]:
-        speedups = [row["speedup"] for row in rows]
-        mean, least = geometric_mean(speedups), min(speedups)
-        return f"{mean:.1f}x, least {least:.1f}x", mean >= target and least >= floor
-
-    return judge
+def _by_size(ratios: dict[str, list[float]]) -> str:
+    return "; ".join(
+        f"{size}: {', '.join(f'{ratio:.2f}x' for ratio in own)}" for size, own in ratios.items()
+    )
 
 
-def _each(target: float | None) -> Callable:
-    def judge(rows: list[dict]) -> tuple[str, bool | None]:
-        text = ", ".join(f"{row['speedup']:.1f}x" for row in rows)
-        return text, target and all(row["speedup"] >= target for row in rows)
-
-    return judge
+def _against_vllm(results: Results) -> tuple[str, bool]:
+    speedups = [_speedup(results, size, grid) for size in SIZES for grid in GRIDS]
+    usual, least = geometric_mean(speedups), min(speedups)
+    return f"{usual:.1f}x, least {least:.1f}x", usual >= 2.5 and least >= 1.5
 
 
-def _long(rows: list[dict]) -> tuple[str, bool]:
-    text = ", ".join(f"{row['speedup']:.1f}x (tokens {_token_ratio(row):.1f}x)" for row in rows)
-    return text, all(row["speedup"] >= max(2, _token_ratio(row)) for row in rows)
+def _against_the_faster(results: Results) -> tuple[str, bool]:
+    def ratio(size: str, rows: int) -> float:
+        peers = (_rate(results, side, size, rows) for side in ("vllm", "ollama"))
+        return _rate(results, "ours", size, rows) / max(peers)
+
+    ratios = {size: [ratio(size, rows) for rows in FREE_ROWS] for size in SIZES}
+    return _by_size(ratios), min(map(min, ratios.values())) >= 1
 
 
-def _search(rows: list[dict]) -> tuple[str, bool]:
-    whole, selection = rows[0]["speedup"], rows[0]["speedup_on_selection"]
-    return f"{whole:.0f}x ({selection:.0f}x on the selection examples alone)", whole >= 20
+def _int8(results: Results) -> tuple[str, bool]:
+    ratios = {
+        size: [_rate(results, "int8", size, n) / _rate(results, "ours", size, n) for n in (1, 4)]
+        for size in SIZES
+    }
+    return _by_size(ratios), min(map(min, ratios.values())) >= 1.5
 
 
-def _share(rows: list[dict]) -> tuple[str, bool]:
-    shares = [row["share"] for row in rows]
-    mean = geometric_mean(shares)
-    return f"{mean:.0%} ({min(shares):.0%} to {max(shares):.0%})", mean >= 0.75
+def _execution(results: Results) -> tuple[str, bool]:
+    rows = {task: results[f"lm_eval/{task}"] for task in EXECUTION}
+    text = "; ".join(
+        f"`{task}` {row['peer'] / row['ours']:.1f}x, "
+        f"on {row['peer_tokens'] / row['our_tokens']:.1f}x fewer tokens, "
+        f"{row['agreement']:.0%} scored alike"
+        for task, row in rows.items()
+    )
+    return text, all(row["peer"] / row["ours"] >= 8 for row in rows.values())
 
 
-def _memory(rows: list[dict]) -> tuple[str, bool]:
-    peaks = rows[0]["mib"]
-    small, large = peaks.values()
-    text = ", ".join(f"{mib:.0f} MiB at {cells} cells" for cells, mib in peaks.items())
-    return text, large <= 1.25 * small
+def _share(results: Results) -> tuple[str, bool]:
+    ours = results["ours/3B"]
+    text = f"{ours['share']:.0%} of about {ours['rate'] / 1e9:.0f} GFLOP/s in {ours['dtype']}"
+    return text, ours["share"] >= 0.85
 
 
-def _start_up(rows: list[dict]) -> tuple[str, bool]:
-    helping, importing = (rows[0][name] / rows[0]["floor"] for name in ("help", "import"))
-    return f"`ape --help` {helping:.1f}x, `import ape` {importing:.1f}x", max(
-        helping, importing
-    ) < 3
+def _memory(results: Results) -> tuple[str, bool]:
+    ours = results["ours/3B"]
+    most = 1.2 * ours["weights_mib"] + ours["memory_mb"] + 1024
+    return f"{ours['peak_mib']:,.0f} MiB, of {most:,.0f} allowed", ours["peak_mib"] <= most
 
 
-def _precision(rows: list[dict]) -> tuple[str, None]:
-    changed, lost = rows[0]["winner_changed"], rows[0]["accuracy_lost"]
+def _rankings(results: Results) -> tuple[str, None]:
+    row = results["rankings/1.7B"]
     return (
-        f"{changed[0]:.0%} by accuracy (costing {100 * lost[0]:.2f} points), "
-        f"{changed[1]:.0%} by log-probability ({100 * lost[1]:.2f}); "
-        f"{rows[0]['verdicts_changed']:.1%} of verdicts differ, "
-        f"and log-probabilities by {rows[0]['logprob_gap']:.2f} on average"
+        f"{row['winner_changed']:.0%}, costing {100 * row['accuracy_lost']:.1f} points; "
+        f"{row['verdicts_changed']:.1%} of scores differ, "
+        f"and log-probabilities by {row['logprob_gap']:.2f} on average"
     ), None

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ape.backends.hf.projections import project
+from ape.backends.hf.projections import Projector
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -54,15 +54,17 @@ def best_batch_size(run: Callable[[list, int], Any], items: list, first: int) ->
 def matmul_rate(dtype: torch.dtype) -> float:
     """FLOP/s on a large product, by the faster of torch's route and the engine's."""
     layer = torch.nn.Linear(2048, 2048, bias=False, dtype=dtype).requires_grad_(False)
+    layer.weight.copy_(layer.weight.bfloat16())  # As in a checkpoint, which opens the 16-bit route.
     rows = torch.randn(512, 2048, dtype=dtype)
-    routes = (layer, project(layer))
+    routes = (layer, Projector(dtype)(layer))
     seconds = min(median(timed(lambda r=r: r(rows))[0] for _ in range(30)) for r in routes)
     return 2 * 512 * 2048 * 2048 / seconds
 
 
 def llama_flops(config: Any, tokens: int, logits: int, *, trims_last_layer: bool) -> float:
     """The work in linear layers. Attention and padding rows count for nothing."""
-    hidden, dim = config.hidden_size, config.head_dim
+    hidden = config.hidden_size
+    dim = getattr(config, "head_dim", None) or hidden // config.num_attention_heads
     qkv = hidden * dim * (config.num_attention_heads + 2 * config.num_key_value_heads)
     rest = hidden * (dim * config.num_attention_heads + 3 * config.intermediate_size)
     spared = (tokens - logits) * rest if trims_last_layer else 0

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -20,7 +19,6 @@ from transformers.utils.hub import cached_file
 from ape.core.errors import InputError
 from ape.core.paths import user_path
 
-_MALLOC_KEEPS = 32 << 20
 _UNLIMITED = 10**9
 """A tokenizer with no known limit reports a far larger one."""
 
@@ -87,7 +85,7 @@ class Checkpoint:
         with self._loading():
             for file in self._weight_files() if self.is_plain and device.type == "cpu" else ():
                 with safe_open(file, "pt", backend="pread") as stored:
-                    weights |= {n: _own_pages(stored.get_tensor(n)) for n in stored.offset_keys()}
+                    weights |= {n: stored.get_tensor(n) for n in stored.offset_keys()}
         if any_dtype and len(kinds := {weight.dtype for weight in weights.values()}) == 1:
             dtype = kinds.pop()
         elif dtype == torch.float32:
@@ -207,14 +205,6 @@ def quiet_transformers() -> Iterator[None]:
     finally:
         logging.set_tqdm_hook(hook)
         logging.set_verbosity(verbosity)
-
-
-def _own_pages(weight: Tensor) -> Tensor:
-    """In memory that goes back to the system when it is freed. malloc keeps small blocks."""
-    if not 0 < weight.nbytes < _MALLOC_KEEPS:
-        return weight
-    pages = torch.frombuffer(mmap.mmap(-1, weight.nbytes), dtype=weight.dtype)
-    return pages.view(weight.shape).copy_(weight)
 
 
 def _token_ids(source: Any, name: str) -> list[int]:

@@ -12,7 +12,7 @@ from ape.backends.hf.jobs import Job
 from ape.backends.hf.readout import Read, answer_reads
 from ape.core.errors import RunError
 
-_CPU_BATCH_TOKENS = 1024
+_CPU_BATCH_TOKENS = 512
 _GPU_BATCH_TOKENS = 4096
 
 without_cudnn_attention = partial(

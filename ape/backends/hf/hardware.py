@@ -1,5 +1,8 @@
 """The device and the number format that suit this machine."""
 
+import ctypes
+import platform
+
 import torch
 
 from ape.core.errors import InputError
@@ -42,3 +45,9 @@ def uses_onednn(device: torch.device, dtype: torch.dtype) -> bool:
 def has_fbgemm(device: torch.device) -> bool:
     """Whether torch has its kernels for narrow weights here, as on x86 processors with AVX2."""
     return device.type == "cpu" and torch.backends.quantized.engine in ("x86", "fbgemm")
+
+
+def release_freed_memory() -> None:
+    """glibc keeps freed blocks of up to 32 MiB, which after repacking a model add up to a GiB."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -10,6 +10,7 @@ from ape.backends.hf.attention import TreeAttention
 from ape.backends.hf.blocks import BlockSizing, plan_blocks
 from ape.backends.hf.engine import Engine, without_cudnn_attention
 from ape.backends.hf.guessing import Odds
+from ape.backends.hf.hardware import release_freed_memory
 from ape.backends.hf.jobs import Job
 from ape.backends.hf.networks import make_network
 from ape.backends.hf.projections import OneDnnProjection, Projector, padded_rows
@@ -56,6 +57,7 @@ class PackedEngine(Engine):
         self._step_cost, self._odds = cpu_cost if on_cpu else _GPU_STEP_COST, Odds()
         self._pads_rows = project.kind(model.get_output_embeddings().weight) is OneDnnProjection
         self._network = make_network(model, project)
+        release_freed_memory()
         self._memory_mb = memory_mb
         self._slots = min(self._pool_bytes() // self._slot_bytes, _MOST_SLOTS)
         self._pool: Tensor | None = None

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, silu
 from transformers.pytorch_utils import Conv1D
 
-from ape.backends.hf.hardware import has_fbgemm, uses_onednn
+from ape.backends.hf.hardware import has_fbgemm, release_freed_memory, uses_onednn
 
 _TYPICAL_ROWS = 256
 _MOST_CONVERTED = 3 << 23
@@ -119,6 +119,7 @@ class Projector:
 
     def __call__(self, *layers: Layer) -> Projection:
         """One projection that gives the outputs of `layers`, side by side."""
+        release_freed_memory()
         weights = [x.weight.data.T if isinstance(x, Conv1D) else x.weight.data for x in layers]
         weight = torch.cat(weights) if len(weights) > 1 else weights[0]
         biases = [x.bias.data.to(self.dtype) for x in layers if x.bias is not None]
@@ -131,17 +132,14 @@ class Projector:
 
     def gated(self, gate: Layer, up: Layer) -> Callable[[Tensor], Tensor]:
         """silu(gate(x)) * up(x)"""
-        if self.kind(gate.weight) is self.kind(up.weight) is OneDnnProjection:
-            first, second = self(gate), self(up)
-            assert isinstance(first, OneDnnProjection) and isinstance(second, OneDnnProjection)
+        is_small = 2 * gate.weight.numel() <= _MOST_CONVERTED
+        if is_small and self.kind(gate.weight) is not OneDnnProjection:
+            both = self(gate, up)
+            return lambda x: _gate(*both.forward(x).chunk(2, -1))
+        first, second = self(gate), self(up)
+        if isinstance(first, OneDnnProjection) and isinstance(second, OneDnnProjection):
             return lambda x: second.gated_by(first, x)
-        both = self(gate, up)
-
-        def gated(x: Tensor) -> Tensor:
-            factor, value = both.forward(x).chunk(2, -1)
-            return silu(factor).mul_(value)
-
-        return gated
+        return lambda x: _gate(first.forward(x), second.forward(x))
 
     def replace_layers(self, module: nn.Module) -> None:
         for name in list(module._modules):  # By name, so that each is freed as it is replaced.
@@ -163,6 +161,10 @@ def padded_rows(rows: int) -> int:
     """`rows`, rounded up to one of a few sizes: oneDNN compiles a kernel for each that it meets."""
     multiple = 1 if rows <= 2 else max(4, min(32, 1 << max(rows.bit_length() - 4, 0)))
     return -(-rows // multiple) * multiple
+
+
+def _gate(factor: Tensor, value: Tensor) -> Tensor:
+    return silu(factor, inplace=True).mul_(value)
 
 
 def _fits_float16(weight: Tensor) -> bool:
