@@ -165,7 +165,8 @@ def prepare_search(
 
         backend = run.backend(*target)
         proposer = objects.get("proposer", config.proposer)
-        proposing = open_proposer(run, proposer, config.proposer_options, target)
+        others = [config.judge, config.verdict_judge, *(p.model for p in config.prompts.values())]
+        proposing = open_proposer(run, proposer, config.proposer_options, target, others)
         # Prompts are written from the task's labels, so one that is only held out is none of them.
         seen = {
             a.casefold() for e in (*splits.pool, *splits.selection, *required) for a in e.answers

@@ -91,11 +91,16 @@ def open_companion(
 
 
 def open_proposer(
-    run: Run, proposer: Model | None, options: Mapping[str, Any], target: ModelSpec
+    run: Run,
+    proposer: Model | None,
+    options: Mapping[str, Any],
+    target: ModelSpec,
+    others: Sequence[object],
 ) -> Backend:
-    """A local one with weights of its own may round them, since its proposals are tested anyway."""
+    """A local one may round its weights, since its proposals are tested anyway. Not if it is also
+    the target or one of the run's `others`, whose weights it shares."""
     is_local = isinstance(proposer, str) and proposer.startswith("hf:")
-    if is_local and proposer != target[0] and "dtype" not in options:
+    if is_local and proposer not in (target[0], *others) and "dtype" not in options:
         options = {"int8": "auto", **options}
     return open_companion(run, proposer, options, target)
 

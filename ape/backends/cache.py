@@ -9,12 +9,12 @@ from typing import cast
 from pydantic import TypeAdapter
 
 from ape.backends.base import Backend, OnResult, ReplyT
-from ape.backends.cache_keys import cache_key
+from ape.backends.cache_keys import cache_key, lacks_logprob
 from ape.backends.ledger import Ledger
 from ape.backends.store import ReplyStore
 from ape.backends.wrapper import Call, RequestT, Wrapper
 from ape.core.replies import Failure, Generation, Likelihood, Usage, field_values, total_usage
-from ape.core.requests import Request, ScoreRequest
+from ape.core.requests import GenerateRequest, Request, ScoreRequest
 
 _GENERATION, _LIKELIHOOD = TypeAdapter(Generation), TypeAdapter(Likelihood)
 _ONLY_THINKING = re.compile(r"\Z|\[THINK](?!.*\[/THINK])", re.DOTALL)
@@ -97,6 +97,9 @@ class CachedBackend(Wrapper):
             reply = self._store.get(key, _LIKELIHOOD)
         else:
             reply = self._store.get(key, _GENERATION)
+            if reply is None and lacks_logprob(self._identity, request):
+                scored = replace(cast(GenerateRequest, request), scores_draft=True)
+                return self._look_up(cache_key(self._identity, scored), scored)
             if reply and reply.finish_reason == "length" and _ONLY_THINKING.match(reply.text):
                 self._store.remove(key)  # Version 1 took it for an answer.
                 return None

@@ -6,7 +6,7 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any
 
-from ape.core.requests import ScoreRequest
+from ape.core.requests import GenerateRequest, ScoreRequest
 
 _SHAPING = ("temperature", "top_p", "top_k")
 _PENALTIES = ("repetition_penalty", "frequency_penalty", "presence_penalty")
@@ -26,7 +26,16 @@ def cache_key(identity: str | None, request: object) -> bytes:
     # Version 1 summed too few of a server's tokens where it had split a character.
     is_split = isinstance(request, ScoreRequest) and not request.continuation.isascii()
     revised = [2] * (is_split and str(identity).startswith('["openai"'))
+    revised += [3] * lacks_logprob(identity, request)
     return hashlib.sha256(_ENCODER.encode([identity, request, *revised]).encode()).digest()
+
+
+def lacks_logprob(identity: str | None, request: object) -> bool:
+    """Whether the reply lacks what the same request would get if it had its draft scored."""
+    is_unscored = (
+        isinstance(request, GenerateRequest) and request.draft and not request.scores_draft
+    )
+    return bool(is_unscored) and str(identity).startswith('["hf"')
 
 
 @cache

@@ -46,7 +46,7 @@ def view_of(table: ScoreTable[Prompt], leader: Prompt, name: str, task: Task) ->
         suspects = _suspects(rollout, should) if name and rollout.score < 1 else [name]
         if name not in suspects:
             continue
-        if name != suspects[0]:
+        if name != suspects[0] or (rollout.fault == "crashed" and name != rollout.steps[0].name):
             doubtful.add(at)
         output = rollout.output if step.output is None else step.output
         right = should.get(name) or (output if rollout.score >= 1 else "")

@@ -8,7 +8,7 @@ _KEPT = 2
 
 
 class Precedents:
-    """For each input, the replies that came most often, as hints for the next prompt's request."""
+    """For each input, the commonest recent replies, as hints for the next prompt's request."""
 
     def __init__(self) -> None:
         self._counts: dict[Hashable, dict[str, int]] = {}
@@ -22,4 +22,6 @@ class Precedents:
             counts = self._counts.setdefault(key, {})
             if reply.text not in counts and len(counts) == _KEPT:
                 del counts[self.hints(key)[-1]]
+                # So that an old leader's reply gives way.
+                counts |= {text: count // 2 for text, count in counts.items()}
             counts[reply.text] = counts.get(reply.text, 0) + 1

@@ -12,7 +12,7 @@ from ape.backends.base import Backend, Feature, OnResult
 from ape.backends.hf.checkpoint import Checkpoint, quiet_transformers
 from ape.backends.hf.codec import Codec
 from ape.backends.hf.engine import Engine
-from ape.backends.hf.hardware import choose_device, choose_dtype, has_fbgemm
+from ape.backends.hf.hardware import choose_device, choose_dtype, has_fbgemm, int8_pays
 from ape.backends.hf.jobs import GenerateJob, Job, ScoreJob, Shape
 from ape.backends.hf.networks import PACKED_FAMILIES, can_fuse
 from ape.backends.hf.options import HFOptions
@@ -32,8 +32,6 @@ _FORGOT_HOW_TO_INFILL = re.compile(r"flan|lm-adapt|\bm?t0|instruct", re.IGNORECA
 _CHUNK = 256
 """Requests tokenised at once: enough for every core, and little memory however many there are."""
 _MOST_CHARACTERS_A_TOKEN = 64
-_NARROWEST_FOR_INT8 = 2048
-"""In a narrower model, rounding the inputs takes about as long as it saves."""
 
 
 class _TooLong(InputError):
@@ -70,7 +68,7 @@ class HFBackend(Backend):
                 f"{self._device}. Leave int8 unset."
             )
         width = getattr(checkpoint.config.get_text_config(), "hidden_size", 0)
-        pays = options.int8 == "auto" and width >= _NARROWEST_FOR_INT8
+        pays = options.int8 == "auto" and int8_pays(width)
         self._is_int8 = can_use_int8 and (options.int8 is True or pays)
         self._has_encoder = bool(checkpoint.config.is_encoder_decoder)
         vocabulary = checkpoint.tokenizer.get_added_vocab() if self._has_encoder else {}
@@ -93,7 +91,7 @@ class HFBackend(Backend):
                 checkpoint.load_model(self._device, self._dtype), options.batch_tokens
             )
         model = checkpoint.load_to_repack(self._device, self._dtype, can_fuse(checkpoint.config))
-        project = Projector(self._dtype, self._is_int8)
+        project = Projector(self._dtype, self._is_int8, checkpoint.is_plain)
         return PackedEngine(model, project, options.batch_tokens, options.memory_mb)
 
     def generate(
@@ -121,8 +119,8 @@ class HFBackend(Backend):
     def identity(self) -> str:
         facts = (self._checkpoint.version, str(self._dtype), self._device.type, self._fills_gaps)
         # These count only where they are set, so that other models keep their cached replies.
-        opening = self._codec.has_template and self._codec.template.past_thinking
-        return json.dumps(("hf", *facts, *filter(None, (self._is_int8 and "int8", opening))))
+        changes = self._codec.template.changes if self._codec.has_template else ()
+        return json.dumps(("hf", *facts, *["int8"] * self._is_int8, *changes))
 
     def count_tokens(self, prompt: PromptText) -> int:
         with self._lock:
@@ -182,8 +180,9 @@ class HFBackend(Backend):
         ):
             start, source = self._place(prompt)
             room = self._room(request.max_tokens, start, source)
-            hints = [self._draft(request, text, hint) for hint in (request.draft, *request.hints)]
             # The padded engine cannot guess, so there the draft is all that saves steps.
+            likely = (request.draft, *request.hints * self._is_packed)
+            hints = [self._draft(request, text, one) for one in likely]
             draft = hints[0] if request.scores_draft or not self._is_packed else []
             if self.context_tokens and len(start) + len(draft) > self.context_tokens:
                 draft = []

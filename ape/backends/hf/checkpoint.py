@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ from typing import Any
 import torch
 import transformers
 from safetensors import SafetensorError, safe_open
-from torch import Tensor
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 from transformers.utils import logging
 from transformers.utils.hub import cached_file
@@ -19,6 +18,7 @@ from transformers.utils.hub import cached_file
 from ape.core.errors import InputError
 from ape.core.paths import user_path
 
+_NARROW = {"BF16": torch.bfloat16, "F16": torch.float16}
 _UNLIMITED = 10**9
 """A tokenizer with no known limit reports a far larger one."""
 
@@ -33,16 +33,12 @@ class Checkpoint:
         if not folder.is_dir() and name.startswith(("/", ".", "~")):
             raise InputError(f'There is no model folder "{name}". Check the path.')
         with self._loading():
-            self._revision = revision
-            config_file = cached_file(
-                self._place,
-                "config.json",
-                revision=revision,
-                _raise_exceptions_for_missing_entries=False,
-            )
+            config_file = _find_config(self._place, revision)
+            self._snapshot = Path(config_file).parent if config_file else folder
             # The hub's cache names a snapshot by its commit. Pinning it keeps all files in step.
-            if config_file:
-                self._revision = None if folder.is_dir() else Path(config_file).parent.name
+            self._revision = (
+                self._snapshot.name if config_file and not folder.is_dir() else revision
+            )
             self._has_adapter = bool(self._file("adapter_config.json"))
             if self._has_adapter:
                 self._check_adapter(has_base=bool(config_file))
@@ -50,11 +46,16 @@ class Checkpoint:
                 raise OSError("It has no config.json.")
             self.config: Any = self._load(AutoConfig)
             self.tokenizer: Any = self._load(AutoTokenizer)
-            has_defaults = self._file("generation_config.json")
+            has_defaults = cached_file(
+                self._place,
+                "generation_config.json",
+                revision=self._revision,
+                _raise_exceptions_for_missing_entries=False,
+            )
             defaults = self._load(GenerationConfig) if has_defaults else None
         self._is_quantised = bool(getattr(self.config, "quantization_config", None))
         self._require_language_model()
-        self.version = f"{self._place}@{self._revision or _stamp(folder)}"
+        self.version = f"{self._place}@{_stamp(folder) if folder.is_dir() else self._revision}"
         sources = (defaults, self.config, self.config.get_text_config(), self.tokenizer)
         self.end_tokens = frozenset(t for s in sources for t in _token_ids(s, "eos_token_id"))
         starts = [t for s in sources for t in _token_ids(s, "decoder_start_token_id")]
@@ -81,20 +82,18 @@ class Checkpoint:
         transformers maps the files into memory, where they would stay beside those copies. With
         `any_dtype`, narrow weights are left so.
         """
-        weights: dict[str, Tensor] = {}
-        with self._loading():
-            for file in self._weight_files() if self.is_plain and device.type == "cpu" else ():
-                with safe_open(file, "pt", backend="pread") as stored:
-                    weights |= {n: stored.get_tensor(n) for n in stored.offset_keys()}
-        if any_dtype and len(kinds := {weight.dtype for weight in weights.values()}) == 1:
-            dtype = kinds.pop()
-        elif dtype == torch.float32:
-            for name, weight in weights.items():
-                weights[name] = weight.float() if weight.is_floating_point() else weight
-        return self.load_model(device, dtype, weights)
+        weights: dict[str, Any] = {}
+        with ExitStack() as files:
+            with self._loading():
+                for file in self._weight_files() if self.is_plain and device.type == "cpu" else ():
+                    stored = files.enter_context(safe_open(file, "pt", backend="pread"))
+                    weights |= {name: stored.get_slice(name) for name in stored.offset_keys()}
+            if any_dtype and len(kinds := {one.get_dtype() for one in weights.values()}) == 1:
+                dtype = _NARROW.get(kinds.pop(), dtype)
+            return self.load_model(device, dtype, weights)
 
     def load_model(
-        self, device: torch.device, dtype: torch.dtype, weights: dict[str, Tensor] | None = None
+        self, device: torch.device, dtype: torch.dtype, weights: dict[str, Any] | None = None
     ) -> Any:
         softcap = getattr(self.config.get_text_config(), "attn_logit_softcapping", None)
         options = {"dtype": dtype, "attn_implementation": "eager" if softcap else None}
@@ -111,7 +110,6 @@ class Checkpoint:
                         **options,
                     )
                 )
-                weights.clear()
             else:
                 model, report = self._load(self._model_class(), output_loading_info=True, **options)
         if missing := sorted(report["missing_keys"]):
@@ -128,14 +126,24 @@ class Checkpoint:
 
     def _weight_files(self) -> list[str]:
         """None, unless they are safetensors."""
+        if single := self._file("model.safetensors"):
+            return [single]
         index = self._file("model.safetensors.index.json")
         names = json.loads(Path(index).read_bytes())["weight_map"].values() if index else ()
-        files = [self._file(name) for name in sorted(set(names)) or ["model.safetensors"]]
-        return [file for file in files if file] if all(files) else []
+        files = [self._file(name, is_needed=True) for name in sorted(set(names))]
+        return [file for file in files if file]
 
-    def _file(self, name: str) -> str | None:
+    def _file(self, name: str, *, is_needed: bool = False) -> str | None:
+        """Once weights are here, the hub is not asked for what may well not exist."""
+        if (self._snapshot / name).is_file():
+            return str(self._snapshot / name)
+        if not is_needed and any(self._snapshot.glob("*.safetensors")):
+            return None
         return cached_file(
-            self._place, name, revision=self._revision, _raise_exceptions_for_missing_entries=False
+            self._place,
+            name,
+            revision=self._revision,
+            _raise_exceptions_for_missing_entries=is_needed,
         )
 
     def _model_class(self) -> Any:
@@ -205,6 +213,15 @@ def quiet_transformers() -> Iterator[None]:
     finally:
         logging.set_tqdm_hook(hook)
         logging.set_verbosity(verbosity)
+
+
+def _find_config(place: str, revision: str | None) -> str | None:
+    try:
+        return cached_file(place, "config.json", revision=revision)
+    except OSError as error:
+        if "file named config.json" not in str(error):
+            raise
+        return None
 
 
 def _token_ids(source: Any, name: str) -> list[int]:

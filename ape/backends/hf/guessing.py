@@ -78,7 +78,8 @@ def _longest_match(reply: str, text: str) -> tuple[int, int]:
     for length in range(1, min(_LONGEST_MATCH, len(reply)) + 1):
         if (start := text.rfind(reply[-length:], 0, before)) < 0:
             break
-        found = length, before = length, start + length
+        before = start + length
+        found = length, before
     return found
 
 

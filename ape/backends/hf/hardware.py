@@ -2,10 +2,13 @@
 
 import ctypes
 import platform
+import sys
 
 import torch
 
 from ape.core.errors import InputError
+
+_NARROWEST_FOR_INT8 = 2048
 
 
 def choose_device(name: str) -> torch.device:
@@ -44,10 +47,16 @@ def uses_onednn(device: torch.device, dtype: torch.dtype) -> bool:
 
 def has_fbgemm(device: torch.device) -> bool:
     """Whether torch has its kernels for narrow weights here, as on x86 processors with AVX2."""
-    return device.type == "cpu" and torch.backends.quantized.engine in ("x86", "fbgemm")
+    is_x86 = device.type == "cpu" and torch.cpu.get_capabilities().get("avx2")
+    return bool(is_x86) and torch.backends.quantized.engine in ("x86", "fbgemm")
+
+
+def int8_pays(width: int) -> bool:
+    """In a narrow model, rounding the inputs takes as long as it saves. FBGEMM does not use AMX."""
+    return width >= _NARROWEST_FOR_INT8 and not torch.cpu.get_capabilities().get("amx_bf16")
 
 
 def release_freed_memory() -> None:
     """glibc keeps freed blocks of up to 32 MiB, which after repacking a model add up to a GiB."""
-    if platform.libc_ver()[0] == "glibc":
+    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -9,6 +9,7 @@ from torch.linalg import vector_norm
 from torch.nn.functional import rms_norm
 
 from ape.backends.hf.attention import IMPLEMENTATION, TreeAttention
+from ape.backends.hf.hardware import has_fbgemm
 from ape.backends.hf.projections import Projector
 
 FUSED_FAMILIES = frozenset({"llama", "mistral", "qwen2", "qwen3", "smollm3"})
@@ -96,7 +97,8 @@ class FusedNetwork:
             return _FusedLayer(layer, model.config, project)
 
         # FBGEMM packs on one thread. Each more holds a layer in float32 for a moment.
-        with ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_PACKERS)) as packers:
+        count = min(torch.get_num_threads(), _MOST_PACKERS) if has_fbgemm(model.device) else 1
+        with ThreadPoolExecutor(count) as packers:
             self._layers = list(packers.map(fuse, range(len(body.layers))))
 
     def __call__(

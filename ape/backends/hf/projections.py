@@ -64,12 +64,16 @@ class HalfStoredProjection(Projection):
     """Float32 arithmetic on weights that fit in 16 bits: half the memory to hold and to read."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        scale = _float16_scale(weight)
+        if scale != 1:
+            weight, bias = weight * scale, None if bias is None else bias * scale
         super().__init__(torch.ops.quantized.linear_prepack_fp16(weight, bias), None)
+        self._scale = scale
         self._multiply = torch.ops.quantized.linear_dynamic_fp16.default
 
     def forward(self, x: Tensor) -> Tensor:
         output: Tensor = self._multiply(x, self.weight)
-        return output
+        return output if self._scale == 1 else output.div_(self._scale)
 
 
 class Int8Projection(Projection):
@@ -116,6 +120,8 @@ class Projector:
 
     dtype: torch.dtype
     int8: bool = False
+    may_narrow: bool = True
+    """Not where other code, such as an adapter's, reads a layer's `weight`."""
 
     def __call__(self, *layers: Layer) -> Projection:
         """One projection that gives the outputs of `layers`, side by side."""
@@ -152,7 +158,8 @@ class Projector:
     def kind(self, weight: Tensor) -> type[Projection]:
         if self.int8:
             return Int8Projection
-        if self.dtype == torch.float32 and has_fbgemm(weight.device) and _fits_float16(weight):
+        can_narrow = self.may_narrow and self.dtype == torch.float32 and has_fbgemm(weight.device)
+        if can_narrow and _fits_float16(weight):
             return HalfStoredProjection
         return OneDnnProjection if uses_onednn(weight.device, self.dtype) else Projection
 
@@ -170,11 +177,17 @@ def _gate(factor: Tensor, value: Tensor) -> Tensor:
 def _fits_float16(weight: Tensor) -> bool:
     """Whether float16 loses less of it than float32 does of any sum. Checkpoints in bfloat16 fit:
     they lose only the last bits of their tiniest weights."""
+    scale, lost, whole = _float16_scale(weight), 0.0, 0.0
     for part in weight.data.split(_TYPICAL_ROWS):
-        exact = part.float()
-        if not (exact - exact.half()).norm() <= _FLOAT32_ROUNDING * exact.norm():
-            return False
-    return True
+        exact = part.float() if scale == 1 else part.float() * scale
+        lost = math.hypot(lost, (exact - exact.half()).norm().item())
+        whole = math.hypot(whole, exact.norm().item())
+    return lost <= _FLOAT32_ROUNDING * whole
+
+
+def _float16_scale(weight: Tensor) -> int:
+    """A power of two that lifts small weights clear of the bottom of float16's range."""
+    return 256 if weight.data[::16].abs().float().mean() < 0.01 else 1
 
 
 @cache

@@ -27,6 +27,14 @@ class ChatTemplate:
         """Each chat, up to where the answer begins."""
         return [text + self.past_thinking for text in self._apply(chats)]
 
+    @property
+    def changes(self) -> list[str]:
+        """What makes the text differ from that of the checkpoint's own template."""
+        day = _TODAY.date().isoformat() * bool(
+            _DATE_CALL.search(str(self._tokenizer.chat_template))
+        )
+        return [change for change in (day, self.past_thinking) if change]
+
     @cached_property
     def has_system_role(self) -> bool:
         """Some templates reject a system message, and others drop it without a word."""
@@ -43,7 +51,7 @@ class ChatTemplate:
         head, found, _ = turn.partition(_MARK)
         opens_a_turn = found and opening != self._try([_QUESTION], is_open=False)
         more = head[len(opening) :] if opens_a_turn and head.startswith(opening) else ""
-        return more if more.strip() else ""
+        return more if more.strip() and "think" not in more else ""
 
     @cached_property
     def _text(self) -> str:
@@ -68,7 +76,7 @@ class ChatTemplate:
                 enable_thinking=False,
                 thinking=False,
             )
-        except TemplateError as error:
+        except (TemplateError, ValueError) as error:
             raise InputError(
                 f"The model's chat template rejects these messages ({error}). "
                 "Change their roles, or send raw text."

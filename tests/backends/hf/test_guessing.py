@@ -1,15 +1,19 @@
 """Guesses save steps where they are right, and cost little where they are wrong."""
 
 import random
+from contextlib import closing
 
 import ape
+from ape.backends.cache import CachedBackend
 from ape.backends.cache_keys import cache_key
 from ape.backends.fake import FakeBackend
 from ape.backends.hf.guessing import Guesser, Odds
 from ape.backends.hf.jobs import GenerateJob
 from ape.backends.hf.scheduler import Scheduler
 from ape.backends.hf.tree import PrefixTree
+from ape.backends.store import ReplyStore
 from ape.core.requests import Decoding
+from ape.programs.precedents import Precedents
 
 REPLY = list(range(100, 140))
 
@@ -61,6 +65,27 @@ def test_the_prompt_is_looked_up_too():
 def test_hints_are_no_part_of_a_cache_key():
     hinted = ape.GenerateRequest("a", draft="b", hints=("c",), scores_draft=False)
     assert cache_key("model", hinted) == cache_key("model", ape.GenerateRequest("a", draft="b"))
+
+
+def test_a_reply_with_its_drafts_score_serves_both_kinds_of_request(backend, tmp_path):
+    with closing(ReplyStore(tmp_path / "replies.sqlite")) as store:
+        cached = CachedBackend(backend, store)
+
+        def logprob(prompt, scores_draft):
+            request = ape.GenerateRequest(prompt, " cat", max_tokens=2, scores_draft=scores_draft)
+            return cached.generate([request])[0].draft_logprob
+
+        assert logprob("the", False) is None
+        assert logprob("the", True) < 0
+        assert logprob("up", True) == logprob("up", False)
+        assert cached.paid_calls == 3
+
+
+def test_a_new_leaders_reply_takes_the_place_of_the_old_ones():
+    precedents = Precedents()
+    for text in ["old"] * 20 + [text for n in range(8) for text in ("new", "new", f"odd {n}")]:
+        precedents.note("input", ape.Generation(text))
+    assert precedents.hints("input")[0] == "new"
 
 
 def test_a_search_hints_at_what_the_leader_wrote_for_the_same_example(monkeypatch):

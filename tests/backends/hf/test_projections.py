@@ -50,6 +50,14 @@ def test_only_weights_that_lose_nothing_are_held_in_16_bits():
         assert kind(unfit) is not HalfStoredProjection
 
 
+def test_small_weights_are_held_in_16_bits_too():
+    plain, rows = layer()
+    plain.weight.copy_((plain.weight / 32).bfloat16())
+    held = Projector(torch.float32)(plain)
+    assert isinstance(held, HalfStoredProjection)
+    assert torch.allclose(held(rows), plain(rows), rtol=1e-5, atol=1e-7)
+
+
 @pytest.mark.parametrize("inputs", [256, 72, 33])
 def test_int8_rounds_each_row_by_itself(inputs):
     plain, rows = layer(inputs)
@@ -84,7 +92,7 @@ def test_int8_is_refused_where_it_cannot_run(tmp_path):
 def test_only_a_proposer_of_its_own_is_int8_by_default(llama_folder, tmp_path, monkeypatch):
     other, opened = save_tiny_model(tmp_path / "other"), []
     identity = backend_module.HFBackend.identity
-    monkeypatch.setattr(backend_module, "_NARROWEST_FOR_INT8", 32)
+    monkeypatch.setattr(backend_module, "int8_pays", bool)
     monkeypatch.setattr(
         backend_module.HFBackend, "identity", lambda self: opened.append(self) or identity(self)
     )
@@ -98,3 +106,4 @@ def test_only_a_proposer_of_its_own_is_int8_by_default(llama_folder, tmp_path, m
     assert rounded(proposer=f"hf:{other}") == {f"hf:{other}"}
     assert rounded() == rounded(proposer=f"hf:{llama_folder}") == set()
     assert rounded(proposer=f"hf:{other}", proposer_options={"int8": False}) == set()
+    assert rounded(proposer=f"hf:{other}", judge=f"hf:{other}", rubric="Good?") == set()

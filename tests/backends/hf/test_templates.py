@@ -34,6 +34,7 @@ def test_the_date_in_a_template_stays_the_same(with_template):
         "{% if strftime_now is defined %}{{ day() }}{% endif %}"
     )
     assert backend.render([CHAT]) == ["\n01 Jan 2027Output:"]
+    assert "2027-01-01" in backend.identity()
 
 
 @pytest.mark.parametrize(
@@ -43,6 +44,7 @@ def test_the_date_in_a_template_stays_the_same(with_template):
         ("", "<think></think>", "<think></think>"),
         ("<|channel|>final<|message|>", "", "<|channel|>final<|message|>"),
         (" ", "", ""),
+        ("<think></think>", "", ""),
     ],
 )
 def test_a_reply_is_never_begun_inside_thinking(with_template, answer_start, opening, expected):
