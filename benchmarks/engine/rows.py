@@ -144,6 +144,8 @@ def lm_eval(task: str) -> Figures:
     def evaluate() -> list[float]:
         with tempfile.TemporaryDirectory() as folder:
             settings = {"model": backend, "cache": False, "out": folder, **grid.settings}
+            # The peer's limit. Left unset, APE would go on with the replies that it cut.
+            settings["call"] = {"max_tokens": requests[0].max_tokens}
             rows = ape.evaluate(grid.prompts, grid.examples, **settings).rows
         return [
             score for scores in zip(*(row.scores for row in rows), strict=True) for score in scores

@@ -122,6 +122,7 @@ def test_every_field_of_a_request_changes_the_key():
     variants = [
         replace(base, **{f.name: changes.get(f.name, 0.5 if f.name == "top_p" else 3)})
         for f in fields(base)
+        if f.name not in ("hints", "scores_draft")  # They change no text.
     ]
     assert len({cache_key("model", request) for request in [base, *variants]}) == len(variants) + 1
 
