@@ -45,8 +45,8 @@ def main() -> None:
         objective="mean",
         # Sized for two cores.
         model_options={"int8": True},
-        reflect={"rounds": 1, "candidates": 9},
-        split={"max_selection": 80, "max_test": 100},
+        reflect={"rounds": 0},
+        split={"max_selection": 150, "max_test": 150},
         demos={"candidates": 2},
         on_event=show,
         **SETTINGS,
