@@ -1,137 +1,148 @@
-"""APE against GEPA and CAPO: held-out score for the tokens spent.
+"""APE against GEPA, MIPROv2 and CAPO on real tasks, from a working prompt.
 
     pip install -e ".[hf,peers]"
-    python -m benchmarks.peers
+    APE_DATA_DIR=... python -m benchmarks.peers
 
 Every finished run is saved, and the same command goes on from there.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
+from ape.core.examples import Example
+from ape.core.prompts import Prompt
+from ape.core.retrieval import Index
 from ape.report.charts import Axes, Series, line_chart
-from ape.suites.aggregate import tally
 from ape.suites.task import sample
 from benchmarks.markdown import table
-from benchmarks.search.arena import TEST, Arena
 from benchmarks.search.bench import argument_parser, open_bench
-from benchmarks.search.figures import gain, points
-from benchmarks.search.sides import PEERS, STARTS, Match, run_ape, run_peer
+from benchmarks.search.figures import gains, mean, points
+from benchmarks.search.sides import PEERS, Match, by_task, open_matches, run_ape, run_peers
 from benchmarks.search.tasks import JUDGING
 
-SIDES = {
-    "gepa": "GEPA",
-    "instruction": "APE, no demos",
-    "instruction-blind": "APE, no demos or log-probabilities",
-    "capo": "CAPO",
-    "default": "APE",
-    "default-blind": "APE, no log-probabilities",
-    "paper": "APE, paper preset",
-}
-RIVALS = {
-    "instruction": "gepa",
-    "instruction-blind": "gepa",
-    "default": "capo",
-    "default-blind": "capo",
-}
-SETTINGS = {"instruction": {"demos": {"max": 0}}, "default": {}, "paper": {"preset": "paper"}}
-TITLES = {"vague": "From a vague prompt", "written": "From a human-written prompt"}
+SHARES = {0.25: "a quarter", 0.5: "half", 1: "all"}
+OURS = {"ape": "APE", "blind": "APE, no log-probabilities", "nearest": "APE, retrieved demos"}
+_RANDOM_DEMOS, _NEAREST = 8, 4
 
 
-def allowed(match: Match, side: str) -> int:
-    """APE's hard cap is what its rival really spent, since the peers overshoot theirs."""
-    return match.cap if side == "paper" else match.spent(RIVALS.get(side, side))
+def prompts_by_side(peers: Sequence[str]) -> dict[str, Callable[[Match], Prompt]]:
+    def with_random_demos(match: Match) -> Prompt:
+        arena = match.arena
+        return arena.prompt(arena.start, sample(arena.train, _RANDOM_DEMOS, arena.seed))
+
+    def winner(side: str) -> Callable[[Match], Prompt]:
+        return lambda match: match.checkpoint(side, most_spent(match, peers)).prompt
+
+    return {
+        "the starting prompt": lambda match: match.arena.prompt(match.arena.start),
+        f"with {_RANDOM_DEMOS} random demos": with_random_demos,
+        **{PEERS[peer]: winner(peer) for peer in peers},
+        **{name: winner(side) for side, name in OURS.items()},
+    }
 
 
-def scores(matches: Sequence[Match], side: str, share: float = 1) -> list[float]:
-    return [match.score(side, share * allowed(match, side)) for match in matches]
+def most_spent(match: Match, peers: Sequence[str]) -> int:
+    return max(map(match.spent, peers))
 
 
-def unsearched(matches: Sequence[Match], demos: int) -> list[float]:
-    return [
-        m.arena.held_out(m.arena.prompt(m.prompt, sample(m.arena.pool, demos, m.arena.seed)))
-        for m in matches
+def nearest_neighbour(match: Match) -> list[float]:
+    train, test = match.arena.train, match.arena.test
+    index = Index([example.input for example in train])
+    answers = [(train[index.nearest(example.input, 1)[0]].output, example) for example in test]
+    return [grade.score for grade in match.arena.task.metric.grade(answers)]
+
+
+def score_rows(matches: Sequence[Match], peers: Sequence[str]) -> Iterator[list[str]]:
+    for name, prompt_of in prompts_by_side(peers).items():
+        pairs = [(match.arena, prompt_of(match)) for match in matches]
+        length = fmean(a.task.backend.count_tokens(p.for_example(a.test[0])) for a, p in pairs)
+        kept = [
+            line.strip() in prompt.render()
+            for arena, prompt in pairs
+            for line in arena.start.splitlines()
+            if line.strip()
+        ]
+        scores = by_task(matches, lambda m, prompt_of=prompt_of: m.arena.held_out(prompt_of(m)))
+        yield [name, *points(scores), f"{length:,.0f}", f"{sum(kept)} of {len(kept)}"]
+    yield [
+        "no model: the nearest example's answer",
+        *points(by_task(matches, nearest_neighbour)),
+        "",
+        "",
     ]
 
 
-def score_table(matches: Sequence[Match]) -> str:
-    by_task = defaultdict(list)
+def gain_rows(matches: Sequence[Match], peers: Sequence[str]) -> Iterator[list[str]]:
+    for peer in peers:
+        theirs = by_task(matches, lambda m, peer=peer: m.scores(peer))
+        for share, words in SHARES.items():
+            ours = by_task(matches, lambda m, p=peer, s=share: m.scores("ape", s * m.spent(p)))
+            yield [f"{PEERS[peer]}, with {words} of its tokens", *gains(ours, theirs)]
+
+
+def spend_rows(matches: Sequence[Match], peers: Sequence[str]) -> Iterator[list[str]]:
+    for peer in peers:
+        records = [match.record(peer) for match in matches]
+        counts = (sum(r[key] for r in records) for key in ("proposals", "cut_off", "unparsable"))
+        tokens, calls = fmean(m.spent(peer) for m in matches), fmean(r["calls"] for r in records)
+        yield [PEERS[peer], f"{tokens:,.0f}", f"{calls:,.0f}", *map(str, counts)]
+    for side, name in OURS.items():
+        tokens = fmean(match.record(side).get("used", 0) for match in matches)
+        yield [name, f"{tokens:,.0f}", "", "", "", ""]
+
+
+def chart(matches: Sequence[Match], peers: Sequence[str]) -> str:
+    def point(side: str, peer: str, share: float) -> tuple[int, float]:
+        scores = by_task(matches, lambda match: match.scores(side, share * match.spent(peer)))
+        return round(share * fmean(match.spent(peer) for match in matches)), round(mean(scores), 1)
+
+    series = [Series(PEERS[p], [point(p, p, share) for share in (0, *SHARES)]) for p in peers]
+    ours = {point("ape", peer, share) for peer in peers for share in (0, *SHARES)}
+    return line_chart([*series, Series("APE", sorted(ours))], Axes(x="tokens", y="held-out score"))
+
+
+def winners(matches: Sequence[Match], peers: Sequence[str]) -> Iterator[str]:
     for match in matches:
-        by_task[match.arena.name].append(match)
-    groups = [*by_task.values(), matches]
-    rows = [
-        [name, *(points(unsearched(group, demos)) for group in groups), 0]
-        for name, demos in (("starting prompt", 0), ("with 5 random demos", 5))
-    ]
-    for side, name in SIDES.items():
-        labels = {0.5: f"{name}, at half", 1: name} if side in RIVALS else {1: name}
-        for share, label in labels.items():
-            tokens = fmean(m.checkpoint(side, share * allowed(m, side)).tokens for m in matches)
-            figures = (points(scores(group, side, share)) for group in groups)
-            rows.append([label, *figures, f"{tokens:,.0f}"])
-    return table(["", *by_task, "mean", "tokens"], rows)
-
-
-def gain_table(matches: Sequence[Match]) -> str:
-    rows = []
-    for side, rival in RIVALS.items():
-        for share, words in ((0.5, "half"), (1, "all")):
-            ours, theirs = scores(matches, side, share), scores(matches, rival)
-            name = f"{SIDES[side]}, with {words} of {SIDES[rival]}'s tokens"
-            rows.append([name, gain(ours, theirs), "{}, {}, {}".format(*tally(ours, theirs))])
-    return table(["", "gain in points (95% interval)", "runs won, tied, lost"], rows)
-
-
-def chart(matches: Sequence[Match], title: str) -> str:
-    series = [
-        Series(
-            name,
-            [
-                (
-                    round(share * fmean(allowed(match, side) for match in matches)),
-                    round(100 * fmean(scores(matches, side, share)), 1),
-                )
-                for share in (0, 0.25, 0.5, 0.75, 1)
-            ],
-        )
-        for side, name in SIDES.items()
-        if side in (*PEERS, *SETTINGS)
-    ]
-    return line_chart(series, Axes(title=title, x="tokens spent, at most", y="held-out score"))
+        for side, name in (*((peer, PEERS[peer]) for peer in peers), ("ape", "APE")):
+            turns = match.checkpoint(side).prompt.for_example(Example("INPUT", ""))
+            text = "\n".join(f"    {line}" for r, c in turns for line in f"[{r}]\n{c}".splitlines())
+            yield f"## {name}, {match.arena.name}, seed {match.arena.seed}\n\n{text}\n"
 
 
 def main() -> None:
     parser = argument_parser(__doc__, JUDGING)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--starts", nargs="+", choices=STARTS, default=STARTS)
-    parser.add_argument("--tokens", type=int, default=30_000, help="where each peer run stops")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--only-peers", action="store_true", help="stop once they are saved")
     parser.add_argument("--out", type=Path, default=Path("benchmarks/results"))
     args = parser.parse_args()
+    peers = args.peers
     with open_bench("peers", args) as bench:
-        arenas = [Arena(bench, task, seed) for task in args.tasks for seed in range(args.seeds)]
-        matches = [Match(arena, start, args.tokens) for arena in arenas for start in args.starts]
-        for peer in PEERS:
-            run_peer(peer, matches)
+        matches = open_matches(bench, args)
+        run_peers(peers, matches)
+        if args.only_peers:
+            return
         for match in matches:
-            for side in (*RIVALS, "paper"):
-                method, _, blind = side.partition("-")
-                run_ape(side, match, allowed(match, side), SETTINGS[method], logprobs=not blind)
-
-        args.out.mkdir(parents=True, exist_ok=True)
+            most = [most_spent(match, peers)]
+            run_ape("ape", match, [int(s * match.spent(p)) for p in peers for s in SHARES], {})
+            run_ape("blind", match, most, {}, logprobs=False)
+            run_ape("nearest", match, most, {"demos": {"nearest": _NEAREST}})
+        tasks = [*args.tasks, "mean"]
+        spend = ["", "tokens", "target calls", "proposals", "cut off", "unparsable"]
         parts = [
-            f"# APE, GEPA and CAPO on {args.model}, {args.proposer} proposing\n",
-            f"Scores on {TEST} held-out examples, in points, as means of {args.seeds} seeds. "
-            "The method and its limits are in [the manual](../../docs/comparison.md).\n",
+            f"# APE and its peers on {args.model}\n",
+            f"Held-out points, as means of {args.seeds} seeds. APE has the dearest peer's cap.\n",
+            table(["", *tasks, "tokens a call", "lines kept"], score_rows(matches, peers)) + "\n",
+            table(["APE's gain over", *tasks], gain_rows(matches, peers)) + "\n",
+            table(spend, spend_rows(matches, peers)) + "\n",
+            "![Held-out score against tokens](peers.svg)\n",
         ]
-        for start in args.starts:
-            group, title = [match for match in matches if match.start == start], TITLES[start]
-            (args.out / f"peers-{start}.svg").write_text(chart(group, title), "utf-8")
-            picture = f"![Held-out score against tokens](peers-{start}.svg)\n"
-            parts += [f"## {title}\n", f"{gain_table(group)}\n", f"{score_table(group)}\n", picture]
-    (args.out / "peers.md").write_text("\n".join(parts), "utf-8")
-    print("\n".join(parts))
+        args.out.mkdir(parents=True, exist_ok=True)
+        (args.out / "peers.svg").write_text(chart(matches, peers), "utf-8")
+        (args.out / "peers.md").write_text("\n".join(parts), "utf-8")
+        # They hold the tasks' own text, so they stay out of the repository.
+        (bench.folder / "winners.md").write_text("\n".join(winners(matches, peers)), "utf-8")
+    print("\n".join(parts), f"The winning prompts are in {bench.folder / 'winners.md'}.", sep="\n")
 
 
 if __name__ == "__main__":

@@ -2,8 +2,7 @@
 
 import argparse
 import json
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +13,9 @@ from ape.backends.base import Backend
 from ape.backends.shared import SharedModel
 from ape.config.common import RunConfig
 from ape.core.seeds import derive_seed
+from benchmarks.search.tasks import NAMES
 
-_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
-_PROPOSER = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+_MODEL = "hf:HuggingFaceTB/SmolLM3-3B"
 
 
 @dataclass(frozen=True)
@@ -36,18 +35,16 @@ class Bench:
         draft.write_text(json.dumps(value))
         draft.replace(self.folder / f"{name}.json")
 
-    def once(self, name: str, work: Callable[[], object]) -> Any:
-        if self.load(name) is None:
-            self.save(name, work())
-            print(f"Saved {name}", file=sys.stderr)
-        return self.load(name)
-
 
 def argument_parser(description: str | None, tasks: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--model", default=_MODEL)
-    parser.add_argument("--proposer", help=f"by default the model, or for {_MODEL} the 1.7B")
-    parser.add_argument("--tasks", nargs="+", default=tasks)
+    parser.add_argument("--proposer", help="by default the model")
+    parser.add_argument("--options", type=json.loads, default={}, help="the models', as JSON")
+    parser.add_argument("--tasks", nargs="+", choices=NAMES, default=tasks)
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--calls", type=int, default=600, help="of the target, for a peer's run")
+    parser.add_argument("--test", type=int, default=200, help="the most held-out examples")
     parser.add_argument("--budget-usd", type=float, help="cap on all runs together")
     parser.add_argument("--work", type=Path, default=Path("ape-runs/benchmarks"))
     return parser
@@ -56,10 +53,12 @@ def argument_parser(description: str | None, tasks: Sequence[str]) -> argparse.A
 @contextmanager
 def open_bench(kind: str, args: argparse.Namespace) -> Iterator[Bench]:
     """Replies come from the shared cache, so a run that was cut short resumes at no cost."""
-    args.proposer = args.proposer or (_PROPOSER if args.model == _MODEL else args.model)
+    args.proposer = args.proposer or args.model
     config = RunConfig.model_validate({"budget": {"usd": args.budget_usd}})
     inputs = {name: str(value) for name, value in vars(args).items() if name != "budget_usd"}
     with open_run(kind, config, inputs) as run:
-        target, proposer = (SharedModel(run.backend(m)) for m in (args.model, args.proposer))
-        models = f"{derive_seed(args.model, args.proposer):x}"[:8]
+        target, proposer = (
+            SharedModel(run.backend(model, args.options)) for model in (args.model, args.proposer)
+        )
+        models = f"{derive_seed(args.model, args.proposer, json.dumps(args.options)):x}"[:8]
         yield Bench(run, target, proposer, args.work / f"{kind}-{models}")

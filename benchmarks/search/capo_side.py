@@ -19,10 +19,9 @@ from ape.core.prompts import Prompt
 from ape.score.answers import extract_answer
 from benchmarks.search.arena import Arena, Checkpoint
 from benchmarks.search.lockstep import Account
-from benchmarks.search.tasks import VAGUE_START
 
-POPULATION, BLOCK = 4, 10
-"""With its usual 10 prompts and blocks of 30, CAPO's first block alone would pass the cap."""
+POPULATION, BLOCK, GENERATIONS = 4, 10, 3
+"""With its usual 10 prompts and blocks of 30, its first block would take half of the calls."""
 
 
 class _Proposer(BaseLLM):
@@ -31,14 +30,14 @@ class _Proposer(BaseLLM):
         self._account = account
 
     def _get_response(self, prompts: list[str], system_prompts: list[str]) -> list[str]:
-        return self._account.propose(prompts, "<prompt>", "</prompt>")
+        return self._account.propose_between(prompts, "<prompt>", "</prompt>")
 
 
 class _Predictor(BasePredictor):
     def __init__(self, arena: Arena, account: Account) -> None:
         super().__init__(_Proposer(account))  # CAPO only asks it for a tokeniser.
         self._arena, self._account = arena, account
-        self.examples = {e.input: e for e in (*arena.pool, *arena.selection)}
+        self.examples = {e.input: e for e in arena.train}
         self.prompts: dict[str, Prompt] = {}
         """By CAPO's rendering. Any other text is a bare instruction, run to write its demos."""
 
@@ -56,7 +55,7 @@ class _Predictor(BasePredictor):
 
 class _Task(BaseTask):
     def __init__(self, arena: Arena, predictor: _Predictor, about: str) -> None:
-        rows = _frame(arena.selection)
+        rows = _frame(arena.validation)
         super().__init__(rows, "x", "y", about, BLOCK, "sequential_block", arena.seed)
         self._arena, self._predictor = arena, predictor
 
@@ -69,22 +68,24 @@ class _Task(BaseTask):
         return np.array([grade.score for grade in self._arena.task.metric.grade(pairs)], float)
 
 
-def run_capo(arena: Arena, start: str, cap: int, account: Account) -> list[Checkpoint]:
+def run_capo(arena: Arena, calls: int, account: Account) -> list[Checkpoint]:
     random.seed(arena.seed)
     np.random.seed(arena.seed)
-    checkpoints = [Checkpoint(0, arena.prompt(start))]
+    start, checkpoints = arena.start, []
+
+    def is_done() -> bool:
+        return account.target.calls >= calls and len(checkpoints) >= GENERATIONS
 
     class UntilSpent(BaseCallback):
         def on_step_end(self, optimizer: Any) -> bool:
             checkpoints.append(Checkpoint(account.tokens, _laid_out(arena, optimizer.prompts[0])))
-            return account.tokens < cap
+            return not is_done()
 
     predictor, proposer = _Predictor(arena, account), _Proposer(account)
     task = _Task(arena, predictor, start)
     # CAPO needs several first prompts, and its own operators never see an example.
-    about = None if start == VAGUE_START else start
     induced = create_prompts_from_samples(
-        task, proposer, task_description=about, n_prompts=POPULATION - 1
+        task, proposer, task_description=start, n_prompts=POPULATION - 1
     )
     CAPO(
         predictor,
@@ -94,8 +95,8 @@ def run_capo(arena: Arena, start: str, cap: int, account: Account) -> list[Check
         max_n_blocks_eval=task.n_blocks,
         df_few_shots=_frame(arena.pool),
         callbacks=[UntilSpent()],
-    ).optimize(n_steps=cap)
-    if checkpoints[-1].tokens < cap:  # It logs an exception, and returns as if all were well.
+    ).optimize(n_steps=calls)
+    if not is_done():  # It logs an exception, and returns as if all were well.
         raise RunError(f"CAPO failed on {arena.name}, seed {arena.seed}.")
     return checkpoints
 

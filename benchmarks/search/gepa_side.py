@@ -39,21 +39,21 @@ class _Silent:
         pass
 
 
-def run_gepa(arena: Arena, start: str, cap: int, account: Account) -> list[Checkpoint]:
+def run_gepa(arena: Arena, calls: int, account: Account) -> list[Checkpoint]:
     checkpoints = []
 
     def is_spent(state: Any) -> bool:
         scores = state.program_full_scores_val_set
         best = state.program_candidates[scores.index(max(scores))]
         checkpoints.append(Checkpoint(account.tokens, arena.prompt(best["instruction"])))
-        return account.tokens >= cap
+        return account.target.calls >= calls
 
     gepa.optimize(
-        seed_candidate={"instruction": start},
+        seed_candidate={"instruction": arena.start},
         trainset=list(map(_row, arena.pool)),
-        valset=list(map(_row, arena.selection)),
+        valset=list(map(_row, arena.validation)),
         adapter=_Adapter(arena, account),
-        reflection_lm=lambda question: account.propose([question], "```\n", "```")[0],
+        reflection_lm=lambda question: account.propose_between([question], "```\n", "```")[0],
         stop_callbacks=is_spent,
         logger=_Silent(),
         seed=arena.seed,

@@ -10,19 +10,17 @@ from typing import Any
 
 from ape.backends.base import Backend
 from ape.core.replies import Generation
-from ape.core.requests import GenerateRequest, Message
+from ape.core.requests import GenerateRequest, Message, PromptText, as_chat
 from ape.core.seeds import derive_seed
 from ape.propose.options import ProposeOptions
 from benchmarks.search.arena import Checkpoint, answered
 from benchmarks.search.bench import Bench
 
-PROPOSAL_TOKENS = 160
-"""For a begun reply, to fit a CPU. It cuts off most of a small model's GEPA reflections."""
-FREE_PROPOSAL_TOKENS = 2000
+PROPOSAL_TOKENS = 2000
 
 
 class _Waiting(BaseException):
-    """Not an Exception, which both peers would swallow."""
+    """Not an Exception, which the peers would swallow."""
 
 
 @dataclass
@@ -57,30 +55,45 @@ class Account:
 
     def __init__(self, name: str, target: _Desk, proposer: _Desk) -> None:
         self.target, self._proposer = _Billed(target), _Billed(proposer)
+        self.ahead = _Billed(target)
+        """For requests that the search is about to make one by one. It is billed then."""
+        self.cut_off = self.unparsable = 0
         self._name, self._begins = name, proposer.model.supports("prefill")
 
     @property
     def tokens(self) -> int:
         return self.target.tokens + self._proposer.tokens
 
-    def propose(self, questions: Sequence[str], opening: str, closing: str) -> list[str]:
+    @property
+    def counts(self) -> dict[str, int]:
+        calls = {"calls": self.target.calls, "proposals": self._proposer.calls}
+        return calls | {"cut_off": self.cut_off, "unparsable": self.unparsable}
+
+    def propose(self, questions: Sequence[PromptText], opening: str, closing: str) -> list[str]:
         """Sampled as APE's proposals are, and like them begun in the form that was asked for."""
         sampling, begins = ProposeOptions(), self._begins
         start = (Message("assistant", opening),) if begins else ()
         requests = [
             GenerateRequest(
-                (Message("user", question), *start),
+                (*as_chat(question), *start),
                 temperature=sampling.temperature,
                 top_p=sampling.top_p,
                 optional=("temperature", "top_p"),
-                max_tokens=PROPOSAL_TOKENS if begins else FREE_PROPOSAL_TOKENS,
+                max_tokens=PROPOSAL_TOKENS,
                 stop=(closing,) if begins else (),
                 seed=derive_seed(self._name, self._proposer.calls + at),
             )
             for at, question in enumerate(questions)
         ]
-        texts = [reply.text for reply in self._proposer.generate(requests)]
-        return [f"{opening}{text}{closing}" for text in texts] if begins else texts
+        replies = self._proposer.generate(requests)
+        self.cut_off += sum(reply.finish_reason == "length" for reply in replies)
+        return [f"{opening}{reply.text}{closing}" if begins else reply.text for reply in replies]
+
+    def propose_between(self, questions: Sequence[str], opening: str, closing: str) -> list[str]:
+        """For a peer that takes whatever it gets where the marks are missing."""
+        texts = self.propose(questions, opening, closing)
+        self.unparsable += sum(closing not in text.partition(opening.strip())[2] for text in texts)
+        return texts
 
 
 PeerSearch = Callable[[Account], list[Checkpoint]]
@@ -88,17 +101,17 @@ PeerSearch = Callable[[Account], list[Checkpoint]]
 
 def run_together(
     bench: Bench, searches: Mapping[str, PeerSearch]
-) -> Iterator[tuple[str, list[Checkpoint]]]:
-    """Each search's checkpoints, as it ends."""
+) -> Iterator[tuple[str, list[Checkpoint], Account]]:
+    """Each search's checkpoints and account, as it ends."""
     target, proposer = _Desk(bench.target), _Desk(bench.proposer)
     running = dict(searches)
     while running:
         for name, search in list(running.items()):
             try:
-                checkpoints = search(Account(name, target, proposer))
+                checkpoints = search(account := Account(name, target, proposer))
             except _Waiting:
                 continue
             del running[name]
-            yield name, checkpoints
-        # The larger model waits until every search needs it.
+            yield name, checkpoints, account
+        # Proposals are long, so they wait until they can all share their steps.
         (target if target.wanted else proposer).answer()

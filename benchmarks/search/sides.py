@@ -3,111 +3,115 @@
 import hashlib
 import logging
 import sys
-from collections.abc import Mapping, Sequence
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ape import optimize, propose
-from ape.core.examples import Example
-from ape.core.templates import escape
-from ape.results.search import SearchResult
-from benchmarks.search.arena import Arena, Checkpoint
-from benchmarks.search.lockstep import run_together
-from benchmarks.search.tasks import VAGUE_START
+from pydantic import TypeAdapter
 
-STARTS = ("vague", "written")
-PEERS = ("gepa", "capo")
+from ape import optimize, propose
+from ape.core.errors import InputError
+from benchmarks.search.arena import Arena, Checkpoint
+from benchmarks.search.bench import Bench
+from benchmarks.search.figures import Scores
+from benchmarks.search.lockstep import run_together
+
+PEERS = {"gepa": "GEPA", "mipro": "MIPROv2", "capo": "CAPO"}
 
 _SOURCES = sorted(
-    path for part in (optimize, propose) for path in Path(part.__file__).parent.glob("*.py")
+    path for part in (optimize, propose) for path in Path(part.__file__).parent.rglob("*.py")
 )
 _SEARCH_VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:8]
 """A saved run of APE stands only until the search's code changes."""
+_CHECKPOINTS = TypeAdapter(list[Checkpoint])
 
 
 @dataclass(frozen=True)
 class Match:
     arena: Arena
-    start: str
-    """vague says nothing of the task; written is one of its published human instructions."""
-    cap: int
-
-    @property
-    def prompt(self) -> str:
-        human = self.arena.suite.human
-        return VAGUE_START if self.start == "vague" else human[self.arena.seed % len(human)]
+    calls: int
+    """Of the target, after which a peer stops."""
 
     def name(self, side: str) -> str:
-        run = f"{side}-{self.start}-{self.arena.name}-{self.arena.seed}-{self.cap}"
+        run = f"{side}-{self.arena.name}-{self.arena.seed}-{self.calls}"
         return run if side in PEERS else f"{run}-{_SEARCH_VERSION}"
 
-    def save(self, side: str, checkpoints: Sequence[Checkpoint]) -> None:
-        records = [
-            (
-                point.tokens,
-                point.prompt.instruction,
-                [(d.input, d.output) for d in point.prompt.demos],
-            )
-            for point in checkpoints
-        ]
-        self.arena.bench.save(self.name(side), records)
+    def save(self, side: str, checkpoints: Sequence[Checkpoint], **counts: int) -> None:
+        points = _CHECKPOINTS.dump_python(list(checkpoints), mode="json")
+        self.arena.bench.save(self.name(side), {"checkpoints": points, **counts})
         print(f"Saved {self.name(side)}: {checkpoints[-1].tokens:,} tokens", file=sys.stderr)
 
-    def load(self, side: str) -> list[Checkpoint]:
-        return [
-            Checkpoint(tokens, self.arena.prompt(instruction, [Example(*demo) for demo in demos]))
-            for tokens, instruction, demos in self.arena.bench.load(self.name(side)) or ()
-        ]
+    def record(self, side: str) -> dict[str, Any]:
+        return self.arena.bench.load(self.name(side)) or {"checkpoints": []}
 
-    def checkpoint(self, side: str, tokens: float) -> Checkpoint:
+    def load(self, side: str) -> list[Checkpoint]:
+        return _CHECKPOINTS.validate_python(self.record(side)["checkpoints"])
+
+    def checkpoint(self, side: str, tokens: float = float("inf")) -> Checkpoint:
         """What the side had at that spend. Before its first result, that is the starting prompt."""
         reached = [point for point in self.load(side) if point.tokens <= tokens]
-        return reached[-1] if reached else Checkpoint(0, self.arena.prompt(self.prompt))
+        return reached[-1] if reached else Checkpoint(0, self.arena.prompt(self.arena.start))
 
-    def score(self, side: str, tokens: float) -> float:
+    def scores(self, side: str, tokens: float = float("inf")) -> list[float]:
         return self.arena.held_out(self.checkpoint(side, tokens).prompt)
 
     def spent(self, side: str) -> int:
-        return self.load(side)[-1].tokens
+        return self.checkpoint(side).tokens
 
 
-def run_peer(side: str, matches: Sequence[Match]) -> None:
-    waiting = {match.name(side): match for match in matches if not match.load(side)}
-    if not waiting:
-        return
-    if side == "gepa":
-        from benchmarks.search.gepa_side import run_gepa as run
-    else:
-        from benchmarks.search.capo_side import run_capo as run
+def open_matches(bench: Bench, args: Namespace) -> list[Match]:
+    seeds = range(args.seeds)
+    return [
+        Match(Arena(bench, t, seed, args.test), args.calls) for t in args.tasks for seed in seeds
+    ]
 
-        logging.getLogger("promptolution.utils.token_counter").setLevel(logging.ERROR)
-    searches = {name: partial(run, m.arena, m.prompt, m.cap) for name, m in waiting.items()}
-    for name, checkpoints in run_together(matches[0].arena.bench, searches):
-        waiting[name].save(side, checkpoints)
+
+def by_task(matches: Sequence[Match], scores: Callable[[Match], list[float]]) -> Scores:
+    found = defaultdict(list)
+    for match in matches:
+        found[match.arena.name].append(scores(match))
+    return found
+
+
+def run_peers(sides: Iterable[str], matches: Sequence[Match]) -> None:
+    """All at once, so that their requests share batches."""
+    logging.getLogger("promptolution.utils.token_counter").setLevel(logging.ERROR)
+    waiting = {m.name(side): (m, side) for side in sides for m in matches if not m.load(side)}
+    searches = {
+        name: partial(
+            getattr(import_module(f"benchmarks.search.{side}_side"), f"run_{side}"),
+            m.arena,
+            m.calls,
+        )
+        for name, (m, side) in waiting.items()
+    }
+    for name, checkpoints, account in run_together(matches[0].arena.bench, searches):
+        match, side = waiting[name]
+        match.save(side, checkpoints, **account.counts)
 
 
 def run_ape(
-    side: str, match: Match, tokens: int, settings: Mapping[str, Any], *, logprobs: bool = True
+    side: str,
+    match: Match,
+    caps: Iterable[int],
+    settings: Mapping[str, Any],
+    *,
+    logprobs: bool = True,
 ) -> None:
-    if match.load(side):
-        return
-    settings = {"prompt": escape(match.prompt), "budget": {"tokens": tokens}, **settings}
-    result = match.arena.search(settings, logprobs=logprobs)
-    match.save(side, checkpoints(match.arena, result))
-
-
-def checkpoints(arena: Arena, result: SearchResult) -> list[Checkpoint]:
-    """The prompt that the search would have returned, had its budget ended after each stage."""
-    whole, reached, best = max(stage.examples for stage in result.stages), [], 0.0
-    for stage in result.stages:
-        # A challenger wins only on all the examples; in the first race, the leader so far stands.
-        position, score = stage.scores[0]
-        if stage.name == "Race" or (stage.examples == whole and score >= best):
-            leader, best = result.candidates[position], score
-        leader = result.best if stage is result.stages[-1] else leader
-        reached.append(
-            Checkpoint(stage.usage.tokens, arena.prompt(leader.instruction, leader.demos))
-        )
-    return reached
+    """One search, whose cap is raised step by step. Each result is filed under its cap."""
+    reached = match.load(side)
+    for cap in sorted(cap for cap in set(caps) if not reached or cap > reached[-1].tokens):
+        capped = {"budget": {"tokens": cap}, **settings}
+        try:
+            result = match.arena.search(match.name(side), capped, logprobs=logprobs)
+        except InputError as error:
+            if "too small" not in str(error):
+                raise
+            continue
+        reached.append(Checkpoint(cap, result.best.as_prompt()))
+        match.save(side, reached, used=result.usage.tokens)
