@@ -78,10 +78,13 @@ def _wanted(name: str, row: Mapping[int, Rollout], examples: Sequence[Example]) 
     """For a right answer, what the step should write, as far as that follows from the answer."""
     uses = [(at, step) for at, rollout in row.items() if (step := _use_of(name, rollout))]
     finished = [(at, step) for at, step in uses if row[at].fault != "crashed"]
-    is_last = sum(
-        _is_the_answer(step, row[at]) and step is row[at].steps[-1] for at, step in finished
-    )
-    if is_last >= _MOSTLY * max(len(finished), 1):
+    is_last = {
+        at: _is_the_answer(step, row[at]) and step is row[at].steps[-1] for at, step in finished
+    }
+    # A first step may end most runs early, with one answer such as "none of these".
+    by_answer = {examples[at].output: last for at, last in is_last.items() if row[at].score >= 1}
+    is_usual = sum(is_last.values()) >= _MOSTLY * max(len(finished), 1)
+    if is_usual and sum(by_answer.values()) >= _MOSTLY * len(by_answer):
         return {examples[at].output: examples[at].output for at, _ in uses if examples[at].output}
     written = defaultdict[str, Counter[str]](Counter)
     for at, step in finished:

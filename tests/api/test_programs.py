@@ -134,6 +134,26 @@ def test_no_demo_has_an_input_that_an_earlier_step_may_have_spoilt():
     assert not any("Input: junk" in prompt for prompt in sent)
 
 
+def test_a_first_step_that_ends_most_runs_is_not_taught_the_final_answers():
+    class Gate(Upper):
+        def generate(self, requests, on_result=None):
+            self.batches += requests
+            return [ape.Generation(self.reply(*(m.content for m in r.prompt))) for r in requests]
+
+        def reply(self, prompt, word):
+            return word.upper() if "Shout" in prompt else "go" if word.endswith("7") else "none"
+
+    def gated(llm, example):
+        return "none" if llm("gate", example.input) != "go" else llm("shout", example.input)
+
+    model, rows = Gate(), [(f"w{n}", f"W{n}") for n in range(200)]
+    named = {"gate": "Let it in?", "shout": "Shout."}
+    ape.search(rows, program=gated, prompts=named, model=model, reflect={"rounds": 0})
+    gates = {r.prompt[0].content for r in model.batches if "Let it in?" in r.prompt[0].content}
+    assert any("Output: go" in prompt for prompt in gates)
+    assert not any("Output: W" in prompt for prompt in gates)
+
+
 def test_a_program_that_seldom_succeeds_runs_on_until_its_demos_vary():
     teams, sent = [f"team{n}" for n in range(8)], set()
     rows = [
