@@ -55,7 +55,7 @@ class Task:
     def precedents(self) -> Precedents:
         return Precedents()
 
-    @property
+    @cached_property
     def wants_logprobs(self) -> bool:
         """They break ties, which are rare under partial credit. Long answers are dear to run."""
         is_all_or_nothing = isinstance(self.metric, TextMetric) and self.metric.name not in _GRADED

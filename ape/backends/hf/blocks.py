@@ -79,10 +79,8 @@ def _plan_section(plan: Plan, step: Step, rows: range, sizing: BlockSizing) -> N
     added = fresh.sum(axis=1)
     runs = _choose_trunks(lengths, added, sizing)
     for first, last, depth in runs:
-        slots, most = (
-            paths[first, :depth].astype(np.int64),
-            max(sizing.most_pairs // depth, _HEIGHTS[-1]),
-        )
+        slots = paths[first, :depth].astype(np.int64)
+        most = max(sizing.most_pairs // depth, _HEIGHTS[-1])
         for at in range(rows.start + first, rows.start + last, most):
             plan.trunks.append(Trunk(slice(at, min(at + most, rows.start + last)), slots))
     if runs:
@@ -119,9 +117,11 @@ def _choose_trunks(lengths: Indices, added: Indices, sizing: BlockSizing) -> lis
         return []
     # What each row shares with the one above. Each keeps itself, so that no block row is empty.
     shared = np.minimum((lengths - added)[1:], np.minimum(lengths[1:], lengths[:-1]) - 1)
-    best, least = list[_Run](), _best_height(lengths, added, sizing)[0]
     ranked = np.sort(shared[shared >= sizing.shortest_trunk])
-    for shortest in {ranked[int(len(ranked) * share)] for share in _CUT_SHARES if len(ranked)}:
+    if not len(ranked):
+        return []
+    best, least = list[_Run](), _best_height(lengths, added, sizing)[0]
+    for shortest in {ranked[int(len(ranked) * share)] for share in _CUT_SHARES}:
         cuts = [0, *(np.flatnonzero(shared < shortest) + 1).tolist(), len(lengths)]
         runs = [
             (first, last, int(shared[first : last - 1].min()))
