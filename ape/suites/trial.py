@@ -40,6 +40,8 @@ class Trial:
     """Each search and evaluation gets a run folder of its own in here."""
     on_event: OnEvent
     notes: list[str] = field(default_factory=list)
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """The task's own settings for every column, which the config's win over."""
     _runs: int = 0
 
     @cached_property
@@ -50,10 +52,13 @@ class Trial:
     def test(self) -> list[Example]:
         return sample(self.task.test, self.config.test_examples, self.task.name)
 
+    def settings(self, *changes: Mapping[str, Any]) -> dict[str, Any]:
+        return merge(self.defaults, self.config.search_settings(*changes))
+
     @cached_property
     def setup(self) -> Task:
         """The layout and call settings that a search of this task settles on."""
-        config = load_config(SearchConfig, self.config.search_settings(), {})
+        config = load_config(SearchConfig, self.settings(), {})
         examples = [*self.train, *self.test]
         dataset = read_examples(examples)
         return prepare_task(config, dataset, self.models.target, metric="exact_match")
@@ -77,7 +82,7 @@ class Trial:
         try:
             result = search(
                 self.train,
-                config=merge({"call": self.call}, self.config.search_settings(*changes)),
+                config=merge({"call": self.call}, self.settings(*changes)),
                 test=self.test if test is None else test,
                 metric=metric or self.task.metric,
                 proposer=self.models.proposer,
@@ -92,7 +97,7 @@ class Trial:
         self, prompts: Sequence[Prompt | str], metric: MetricSpec | None = None, **settings: Any
     ) -> list[Scores]:
         """Every row's scores on the test examples."""
-        shared = self.config.search_settings()
+        shared = self.settings()
         call = self.call | shared.get("call", {})
         evaluation = evaluate(
             prompts,

@@ -1,14 +1,19 @@
 """BIG-Bench Instruction Induction: APE against each task's own prompt."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
+from ape.core.prompts import Layout
 from ape.core.statistics import paired_interval
+from ape.core.templates import escape
 from ape.suites.aggregate import tally
 from ape.suites.bbii import PAPER, TASKS, load_task, normalised_score
 from ape.suites.config import BenchConfig
 from ape.suites.records import Column, TaskRecord, by_task, pool_seeds
 from ape.suites.tables import PAPER_MODEL, Table, paper_column
+from ape.suites.task import SuiteTask
 from ape.suites.trial import Trial
 
 __all__ = ["DEFAULT_TASKS", "TASKS", "load_task", "run", "tabulate"]
@@ -16,10 +21,21 @@ __all__ = ["DEFAULT_TASKS", "TASKS", "load_task", "run", "tabulate"]
 DEFAULT_TASKS = TASKS
 
 
+def shared_settings(task: SuiteTask) -> dict[str, Any]:
+    """Every column is told the labels, so that none wins by naming them."""
+    form = "Answer with one of the choices, word for word." if task.test[0].choices else ""
+    if task.labels:
+        form = f"Answer with one of: {escape(', '.join(task.labels))}."
+    template = Layout.template.replace("{demos}", f"{form}\n\n{{demos}}".lstrip())
+    return {"layout": {"template": template}, "propose": {"list_labels": False}}
+
+
 def run(trial: Trial) -> list[Column]:
+    trial = replace(trial, defaults=shared_settings(trial.task))
     rivals = {"human": [trial.prompt(trial.task.human[0])]}
     for name, changes in trial.config.variants.items():
-        rivals[name] = trial.search(name, changes)[:1]
+        # The search's own test is against no instruction, which has no column.
+        rivals[name] = trial.search(name, changes, test=trial.test[:2])[:1]
     return trial.compare(rivals)
 
 

@@ -47,9 +47,8 @@ def answer_trigger(task: SuiteTask) -> str:
         return "\nTherefore, among A through E, the answer is"
     if task.metric == "number":
         return "\nTherefore, the answer (arabic numerals) is"
-    labels = task.test[0].choices
-    if labels and all(set(example.choices) == set(labels) for example in task.test):
-        return f"\nTherefore, the answer ({' or '.join(labels)}) is"
+    if task.labels:
+        return f"\nTherefore, the answer ({' or '.join(task.labels)}) is"
     return "\nTherefore, the answer is"
 
 
