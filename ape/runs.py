@@ -51,7 +51,7 @@ class RunFolder:
         self.write_json(_MANIFEST, asdict(self._manifest))
 
     def write_json(self, name: str, value: object, indent: int | None = 1) -> None:
-        self.write_text(name, json.dumps(plain(value), indent=indent, ensure_ascii=False) + "\n")
+        self.write_text(name, json.dumps(storable(value), indent=indent, ensure_ascii=False) + "\n")
 
     def write_text(self, name: str, text: str) -> None:
         target = self.path / name
@@ -180,7 +180,7 @@ def _partial(target: Path) -> Path:
     return target.with_name(f".{target.name}.partial")
 
 
-def plain(value: Any) -> Any:
+def storable(value: Any) -> Any:
     """`value` as strict JSON holds it. Infinities and NaN become the strings that `float` reads."""
     if value is None or isinstance(value, str | int):
         return value
@@ -189,13 +189,13 @@ def plain(value: Any) -> Any:
     if isinstance(value, Message):
         return value._asdict()
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [storable(item) for item in value]
     if isinstance(value, Mapping | BaseModel):
-        return {str(key): plain(item) for key, item in dict(value).items()}
+        return {str(key): storable(item) for key, item in dict(value).items()}
     if isinstance(value, set | frozenset):
-        return sorted(map(plain, value), key=repr)
+        return sorted(map(storable, value), key=repr)
     if is_dataclass(value) and not isinstance(value, type):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+        return {field.name: storable(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Path):
         return str(value)
     # A user's function or object is known by its name; its repr may hold an address or a key.

@@ -21,7 +21,7 @@ from ape.core.requests import GenerateRequest, InfillRequest, Message, ScoreRequ
 from ape.core.templates import fill
 from ape.propose.writer import FirstSentence
 from ape.results.migration import migrated_template
-from ape.runs import plain
+from ape.runs import storable
 from ape.score.text_metrics import Settled
 from tests.simulation import Simulated, questions, steady
 
@@ -42,7 +42,7 @@ def holds(loaded, stored):
 def test_a_run_folder_opens_whole(version):
     shutil.copytree(version / "run", "run")
     stored = json.loads(Path("run/result.json").read_text())
-    assert holds(plain(ape.SearchResult.load("run")), stored)
+    assert holds(storable(ape.SearchResult.load("run")), stored)
     assert ape.export("run") == (version / "prompt.txt").read_text()
     assert CliRunner().invoke(app, ["report", "run"]).exit_code == 0
 

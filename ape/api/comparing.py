@@ -86,8 +86,6 @@ def _measure(
     score, low, high = mean_interval([rollout.score for rollout in standing.rollouts])
     sets = {at: rollout.trace for at, rollout in rollouts.items() if rollout.trace}
     chains = {at: drawn.samples[drawn.chosen].reasoning for at, drawn in sets.items()}
-    replies = [(sample.whole, drawn.job[1]) for drawn in sets.values() for sample in drawn.samples]
-    usage = total_usage(drawn.usage for drawn in sets.values())
     if isinstance(program, UserProgram):
         call, strategy = dict(program.task.call), "direct"
         usage = total_usage(one.serving for one in standing.rollouts)
@@ -95,7 +93,8 @@ def _measure(
         replies = [(Generation(one.output, one.finish_reason), example) for one, example in pairs]
     else:
         call = {k: v for k, v in program.sampler.decoding(entry.prompt).items() if k != "optional"}
-        strategy = program.options.label
+        strategy, usage = program.options.label, total_usage(drawn.usage for drawn in sets.values())
+        replies = [(one.whole, drawn.job[1]) for drawn in sets.values() for one in drawn.samples]
         if not program.options.reasons:
             call["max_tokens"] = max(call["max_tokens"], *(r.max_tokens for r in standing.rollouts))
 

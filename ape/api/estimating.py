@@ -18,20 +18,7 @@ from ape.optimize.moves.inducing import can_induce, is_short
 from ape.optimize.racing import count_rollouts
 from ape.optimize.schedule import USUAL_REFLECTIONS
 from ape.optimize.spending import FEWEST_CANDIDATES
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """What a search costs with nothing cached."""
-
-    usage: Usage
-    """The likeliest, which is the sum of `parts`."""
-    parts: dict[str, Usage]
-    notes: tuple[str, ...]
-    low: Usage
-    """If proposals are short and one of the first is perfect."""
-    high: Usage
-    """If proposals and replies are long and every round runs, uncached; or else at the cap."""
+from ape.results.estimate import Estimate
 
 
 @dataclass(frozen=True)

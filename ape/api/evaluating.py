@@ -21,9 +21,9 @@ from ape.core.examples import Example
 from ape.core.prompts import Prompt
 from ape.core.seeds import derive_rng
 from ape.core.templates import escape
+from ape.core.user_code import import_function
 from ape.core.user_prompts import UserPrompt
 from ape.results.evaluation import Evaluation
-from ape.score.function_metric import import_function
 from ape.score.health import Requirement, require_function, require_pattern
 from ape.score.profile import profile_answers
 from ape.table import ScoreTable

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, product
 
+from ape.api.models import ModelSpec, open_companion
 from ape.api.run import Run
 from ape.api.task import (
     MetricSpec,
-    ModelSpec,
     check_sendable,
     check_shaping,
     check_strategy,
-    open_companion,
     prepare_task,
     users_prompt,
 )

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from ape.backends.base import Backend
 from ape.backends.ledger import most_prompt_tokens
 from ape.config.search import SearchConfig
 from ape.core.examples import Example
@@ -39,7 +38,7 @@ class Guesser:
         request = GenerateRequest(prompt, **task.decoding(baseline))
         sent = task.backend.describe(request)
         limit = sent.get("max_completion_tokens") or sent["max_tokens"]
-        worst = _call(task.backend, 2 * most_prompt_tokens(request.prompt), limit)
+        worst = task.backend.usual_usage(2 * most_prompt_tokens(request.prompt), limit)
         return Guesses(self.racing, self.testing, self.grading, self.proposal, worst)
 
     def racing(self, prompt: Prompt) -> Usage:
@@ -48,24 +47,24 @@ class Guesser:
         backend = self.problem.task.backend
         scored = self._chain_tokens if self.config.find == "trigger" else self._answer_tokens
         labels = len(self._typical.choices) if self.config.scorer == "labels" else 1
-        return _call(backend, self._read(prompt) + scored, 0) * max(labels, 1)
+        return backend.usual_usage(self._read(prompt) + scored, 0) * max(labels, 1)
 
     def testing(self, prompt: Prompt) -> Usage:
         if isinstance(tester := self.problem.tester, UserProgram):
             steps = (self._step(tester.code.steps[one.name], one.written) for one in prompt.named)
             return total_usage(steps) + self.grading
         task, strategy, read = self.problem.task, self.config.strategy, self._read(prompt)
+        shared = read - task.backend.count_tokens(self._typical.input)
         is_free = not (prompt.begins_reply or prompt.layout.ending)
         written = self._answer_tokens + (self.chatter if is_free else self.chatter // 10)
         written = min(written, task.call.get("max_tokens", written))
         sample = NO_USAGE
         if strategy.reasons:
-            sample = _call(task.backend, read, self._chain_tokens)
+            sample = task.backend.usual_usage(read, self._chain_tokens)
             read += self._chain_tokens + task.backend.count_tokens(strategy.answer_trigger)
-        shared = self._read(prompt) - task.backend.count_tokens(self._typical.input)
         sample += task.backend.usual_usage(read, written, 0 if prompt.layout.nearest else shared)
         if strategy.name == "best_of_n" and strategy.verifier in ("likelihood", "judge"):
-            sample += _call(task.backend, read + written, 0)
+            sample += task.backend.usual_usage(read + written, 0)
         return sample * (strategy.n if strategy.draws_several else 1) + self.grading
 
     def _step(self, task: Task, written: PromptText) -> Usage:
@@ -82,7 +81,7 @@ class Guesser:
             return NO_USAGE
         quoted = metric.backend.count_tokens(self._typical.input + metric.rubric)
         read = _JUDGE_QUESTION_TOKENS + quoted + 2 * self._answer_tokens + self.chatter // 10
-        return _call(metric.backend, read, _JUDGE_REPLY_TOKENS)
+        return metric.backend.usual_usage(read, _JUDGE_REPLY_TOKENS)
 
     @cached_property
     def proposal(self) -> Usage:
@@ -90,7 +89,7 @@ class Guesser:
         briefs = self.method.induction.briefs(range(min(count, 40)), count, writer.options.demos)
         read = fmean(writer.count_tokens(brief) for brief in briefs[::5])
         read += self._chain_tokens * (self.config.find == "trigger")
-        return _call(writer.backend, round(read), min(self.proposal_tokens, writer.max_tokens))
+        return writer.backend.usual_usage(round(read), min(self.proposal_tokens, writer.max_tokens))
 
     @cached_property
     def _typical(self) -> Example:
@@ -111,7 +110,3 @@ class Guesser:
 
     def _read(self, prompt: Prompt) -> int:
         return self.problem.task.backend.count_tokens(prompt.for_example(self._typical))
-
-
-def _call(backend: Backend, input_tokens: int, output_tokens: int) -> Usage:
-    return Usage(1, input_tokens, output_tokens, backend.cost_usd(input_tokens, output_tokens))

@@ -48,9 +48,8 @@ def load_search_config(
         return config.model_copy(update={"prompts": named.options}), named.sources
     prompt, kept = read_prompt(prompt, None if prompt else path)
     is_blank = isinstance(prompt, str) and not prompt.strip()
-    return config.model_copy(update={"prompt": "" if is_blank else prompt, "prompt_file": None}), {
-        "": kept
-    }
+    read = {"prompt": "" if is_blank else prompt, "prompt_file": None}
+    return config.model_copy(update=read), {"": kept}
 
 
 def _check_program(config: SearchConfig) -> None:

@@ -7,20 +7,17 @@ from os import PathLike
 from typing import Any
 
 from ape.api.guessing import Guesser
+from ape.api.models import ModelSpec, open_companion, open_proposer, require_model
 from ape.api.notes import opening_notes
 from ape.api.posing import check_editing, check_task, load_search_config, pose
 from ape.api.run import Run, open_run
 from ape.api.search_data import load_search_data
 from ape.api.task import (
-    ModelSpec,
     check_sendable,
     check_shaping,
     check_strategy,
     note_unfilled,
-    open_companion,
-    open_proposer,
     prepare_task,
-    require_model,
     users_prompt,
 )
 from ape.api.users_program import as_candidate, open_code
@@ -200,25 +197,7 @@ def prepare_search(
         problem = replace(problem, objective=objective)
         if not (metric or config.metric):
             tell(Event("note", f"The metric is {profile.metric}, because {profile.reason}."))
-        shared: dict[str, Any] = {"ledger": run.ledger, "on_event": tell, "blank": problem.blank}
-        if config.find == "trigger":
-            options = trigger_options(config.propose)
-            writer: Writer = TriggerWriter(
-                proposing, options, config.seed, config.description, **shared
-            )
-        else:
-            about = config.description.strip() and f"The task: {config.description.strip()}"
-            in_use = clip(own.instruction.strip(), _LONGEST_CONTEXT)
-            shared |= {"context": in_use and f"The instruction in use now: {in_use}"}
-            writer = Writer(
-                proposing,
-                config.propose,
-                config.seed,
-                about,
-                task.labels,
-                dataset.columns,
-                **shared,
-            )
+        writer = _writer(config, proposing, problem, columns, run, tell)
         yield Prepared(
             config,
             run,
@@ -230,6 +209,24 @@ def prepare_search(
             tell,
             second.backend.name if second else "",
         )
+
+
+def _writer(
+    config: SearchConfig,
+    proposer: Backend,
+    problem: Problem,
+    columns: Columns,
+    run: Run,
+    tell: OnEvent,
+) -> Writer:
+    shared: dict[str, Any] = {"ledger": run.ledger, "on_event": tell, "blank": problem.blank}
+    if config.find == "trigger":
+        options = trigger_options(config.propose)
+        return TriggerWriter(proposer, options, config.seed, config.description, **shared)
+    about = config.description.strip() and f"The task: {config.description.strip()}"
+    in_use = clip(problem.baseline.instruction.strip(), _LONGEST_CONTEXT)
+    context, labels = in_use and f"The instruction in use now: {in_use}", problem.task.labels
+    return Writer(proposer, config.propose, config.seed, about, labels, columns, context, **shared)
 
 
 def _second_judge(

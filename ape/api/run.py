@@ -22,7 +22,7 @@ from ape.config.common import RunConfig
 from ape.core.errors import InputError, RunError
 from ape.core.events import Event, OnEvent, ignore_event
 from ape.core.secrets import without_secrets
-from ape.runs import RunFolder, claim_folder, plain
+from ape.runs import RunFolder, claim_folder, storable
 
 DEFAULT_CAP_USD = 2.0
 DEFAULT_CAP_TOKENS = 5_000_000
@@ -63,7 +63,7 @@ class Run:
         options = options or {}
         key = (
             model if isinstance(model, str) else id(model),
-            json.dumps(plain(options), sort_keys=True),
+            json.dumps(storable(options), sort_keys=True),
         )
         if key not in self._backends:
             self._objects.append(model)  # Keeps its id from passing to another object.
@@ -150,7 +150,7 @@ def open_run(
         yield Run(RunServices(Ledger(config.budget), None, on_event, dry=True), None)
         return
 
-    settings = without_secrets(plain(config))
+    settings = without_secrets(storable(config))
     folder = claim_folder(kind, _fingerprint(kind, settings, inputs), config.out)
     own_store, ledger_path = folder.path / STORE_NAME, folder.path / "ledger.json"
     run, has_result = None, goes_on and (folder.path / "result.json").exists()
@@ -203,7 +203,7 @@ def _fingerprint(kind: str, settings: dict[str, Any], inputs: object) -> str:
     # The caps are left out, so that a user can raise one and go on.
     # A prompt file counts by its content, which is among the inputs.
     kept = {k: v for k, v in settings.items() if k not in ("budget", "out", "prompt_files", "runs")}
-    text = json.dumps([kind, kept, plain(inputs)], sort_keys=True)
+    text = json.dumps([kind, kept, storable(inputs)], sort_keys=True)
     named = (provider for name, provider in PROVIDERS.items() if f'"{name}:' in text)
     text += "".join(os.environ.get(provider.url_env, "") for provider in named)
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -14,7 +14,7 @@ from ape.core.errors import InputError
 from ape.core.prompts import Prompt
 from ape.data.reading import Dataset
 from ape.results.search import SearchResult
-from ape.runs import plain, read_stored
+from ape.runs import read_stored, storable
 
 _TOGETHER = {
     "model": ("model", "model_options"),
@@ -104,7 +104,7 @@ def _named(result: SearchResult, stored: dict[str, Any]) -> dict[str, NamedOptio
                 f'The model of "{name}" was a Python object, which a folder cannot hold. Give '
                 "[your prompts, result.best] as the rows."
             )
-        usual = plain(NamedOptions(prompt="any"))
+        usual = storable(NamedOptions(prompt="any"))
         for key in ("call", "layout"):  # Only what it set is laid over the run's.
             own[key] = {k: v for k, v in own.get(key, {}).items() if v != usual[key].get(k)}
         named[name] = NamedOptions.parse({**own, "prompt": text})

@@ -5,11 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ape.api.task import (
-    has_tools,
-    load_examples,
-    with_labels,
-)
+from ape.api.task import has_tools, load_examples, with_labels
 from ape.config.search import SearchConfig
 from ape.core.errors import InputError
 from ape.core.examples import Example

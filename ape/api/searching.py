@@ -11,6 +11,7 @@ from ape.api.summarising import summarise
 from ape.backends.ledger import BudgetOptions
 from ape.config.loading import ConfigSource
 from ape.core.events import OnEvent
+from ape.core.user_code import code_digest
 from ape.optimize.chains import on_chains, write_chains
 from ape.optimize.editing import Editing
 from ape.optimize.held_out import fill_test, read_test
@@ -19,7 +20,6 @@ from ape.optimize.shortening import Shortening
 from ape.optimize.verdict import FEWEST_EXAMPLES
 from ape.report.renewal import renew_reports, set_reports_aside
 from ape.results.search import SearchResult
-from ape.score.function_metric import code_digest
 
 
 def search(

@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ape.api.run import Model, Run
 from ape.backends.base import Backend, Feature
 from ape.backends.ledger import most_prompt_tokens
 from ape.config.common import CallOptions, LayoutOptions, TaskConfig
-from ape.config.loading import merge
 from ape.config.named import NamedOptions
 from ape.core.errors import InputError
 from ape.core.examples import Example
@@ -26,25 +24,6 @@ from ape.score.profile import AnswerProfile, profile_answers
 from ape.score.text_metrics import TextMetric
 
 MetricSpec = str | Callable[..., Any] | Metric
-ModelSpec = tuple[Model, Mapping[str, Any]]
-"""A model with its options."""
-
-_SERVER_OPTIONS = {"base_url", "api_key", "api_key_env", "headers"}
-_OF_ONE_SERVER = _SERVER_OPTIONS | {"price", "prefill", "context_tokens", "revision"}
-_REPLY_FORMATS = (
-    *("response_format", "structured_outputs", "guided_", "json_schema", "grammar", "regex"),
-    *("ebnf", "logit_bias", "allowed_token_ids", "prediction", "stop"),
-)
-"""Fields of extra_body that shape the answers, and so are for the target alone."""
-
-
-def require_model(model: Model | None) -> Model:
-    if model is None:
-        raise InputError(
-            "No model was given. Add --model openai:NAME, or --model hf:NAME_OR_FOLDER "
-            "for a local one (in Python or YAML: model)."
-        )
-    return model
 
 
 def load_examples(
@@ -68,41 +47,6 @@ def load_examples(
         answers="needed" if needs_answers else "optional" if config.answers else "none",
         keeps_others=is_function or bool(config.program),
     )
-
-
-def open_companion(
-    run: Run, companion: Model | None, options: Mapping[str, Any], target: ModelSpec
-) -> Backend:
-    """A proposer or a judge. Unless it names a server, the examples stay on the target's."""
-    model, model_options = target
-    if companion is None or companion == model:
-        inherited = dict(model_options)
-    elif isinstance(companion, str) and companion.partition(":")[0] == str(model).partition(":")[0]:
-        inherited = {key: model_options[key] for key in _SERVER_OPTIONS & model_options.keys()}
-    else:
-        inherited = {}
-    if "base_url" in options:  # Neither the model's key nor its price holds on another server.
-        inherited = {key: inherited[key] for key in inherited.keys() - _OF_ONE_SERVER}
-    if isinstance(body := inherited.get("extra_body"), Mapping):
-        inherited["extra_body"] = {
-            k: v for k, v in body.items() if not k.startswith(_REPLY_FORMATS)
-        }
-    return run.backend(model if companion is None else companion, merge(inherited, options))
-
-
-def open_proposer(
-    run: Run,
-    proposer: Model | None,
-    options: Mapping[str, Any],
-    target: ModelSpec,
-    others: Sequence[object],
-) -> Backend:
-    """A local one may round its weights, since its proposals are tested anyway. Not if it is also
-    the target or one of the run's `others`, whose weights it shares."""
-    is_local = isinstance(proposer, str) and proposer.startswith("hf:")
-    if is_local and proposer not in (target[0], *others) and "dtype" not in options:
-        options = {"int8": "auto", **options}
-    return open_companion(run, proposer, options, target)
 
 
 def check_shaping(call: CallOptions, *, sampled: bool) -> None:

@@ -4,19 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from ape.api.models import ModelSpec, open_companion
 from ape.api.run import Run
-from ape.api.task import ModelSpec, check_shaping, check_structure, open_companion, users_layout
+from ape.api.task import check_shaping, check_structure, users_layout
 from ape.config.common import TaskConfig
 from ape.config.named import NamedOptions
 from ape.config.prompt_source import PromptSource, read_prompt
 from ape.core.errors import InputError
 from ape.core.events import Event, OnEvent
 from ape.core.prompts import NamedPrompt, Prompt
+from ape.core.user_code import import_function
 from ape.core.user_prompts import Columns, UserPrompt, unmarked, variables_of
 from ape.data.reading import Dataset
 from ape.programs.functions.program import CONTRACT, UserCode
 from ape.programs.task import Task
-from ape.score.function_metric import import_function
 from ape.score.profile import FREE_TOKENS
 
 _OWN_CLIENT = (

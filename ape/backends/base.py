@@ -79,7 +79,7 @@ class Backend(ABC):
         """The price of one call of this size, or None if it is not known."""
         return None
 
-    def usual_usage(self, input_tokens: int, output_tokens: int, shared: int) -> Usage:
+    def usual_usage(self, input_tokens: int, output_tokens: int, shared: int = 0) -> Usage:
         """A guess at one call of many whose first `shared` tokens are the same."""
         return Usage(1, input_tokens, output_tokens, self.cost_usd(input_tokens, output_tokens))
 

@@ -57,7 +57,7 @@ class Wrapper(Backend):
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
         return self.inner.cost_usd(input_tokens, output_tokens)
 
-    def usual_usage(self, input_tokens: int, output_tokens: int, shared: int) -> Usage:
+    def usual_usage(self, input_tokens: int, output_tokens: int, shared: int = 0) -> Usage:
         return self.inner.usual_usage(input_tokens, output_tokens, shared)
 
     @property

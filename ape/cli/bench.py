@@ -1,53 +1,42 @@
 """`ape bench`."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from ape.cli import common
+from ape.cli import conduct
+from ape.cli.flags import DryRunFlag, ModelFlag, ProposerFlag, RunFlags, with_flags
 
 
-def bench(
+@dataclass(frozen=True, kw_only=True)
+class BenchFlags(RunFlags):
     suite: Annotated[
-        str | None, typer.Argument(help="instruction-induction, bbii, cot or truthfulqa.")
-    ] = None,
-    config: common.ConfigFlag = None,
-    task: Annotated[list[str] | None, typer.Option(help="Run only this task. Repeatable.")] = None,
-    preset: Annotated[str | None, typer.Option(help="quick (the default), full or paper.")] = None,
-    model: common.ModelFlag = None,
-    proposer: Annotated[
-        str | None, typer.Option(help="The model that writes instructions, if another.")
-    ] = None,
-    budget_usd: common.BudgetUsdFlag = None,
-    budget_calls: common.BudgetCallsFlag = None,
-    budget_tokens: common.BudgetTokensFlag = None,
-    seed: common.SeedFlag = None,
-    out: common.OutFlag = None,
-    assignments: common.SetFlag = None,
-    no_cache: common.NoCacheFlag = False,
-    as_json: common.JsonFlag = False,
-) -> None:
-    """Run one of the paper's experiments."""
-    with common.reporting_errors():
-        from ape.report.terminal import format_usage
-        from ape.suites import runner, tables
+        str | None, Argument(help="instruction-induction, bbii, cot or truthfulqa.")
+    ] = None
+    tasks: Annotated[list[str] | None, Option("--task", help="Run only this task. Repeatable.")] = (
+        None
+    )
+    preset: Annotated[str | None, Option(help="quick (the default), full or paper.")] = None
+    model: ModelFlag = None
+    proposer: ProposerFlag = None
+    dry_run: DryRunFlag = False
 
-        settings = common.gather_settings(
-            assignments,
-            no_cache=no_cache,
-            budget=(budget_usd, budget_calls, budget_tokens),
-            suite=suite,
-            tasks=task,
-            preset=preset,
-            model=model,
-            proposer=proposer,
-            seed=seed,
-            out=out,
-        )
-        with common.showing_progress() as on_event:
-            result = runner.bench(config=config, on_event=on_event, **settings)
-        if as_json:
-            common.print_json(result)
+
+@with_flags
+def bench(flags: BenchFlags) -> None:
+    """Run one of the paper's experiments."""
+    with conduct.reporting_errors():
+        from ape.report.costs import describe_spend
+        from ape.suites import estimating, runner, tables
+
+        if flags.dry_run:
+            conduct.show_estimate(estimating.estimate_bench(**flags.keywords()), flags.as_json)
+            return
+        with conduct.showing_progress() as on_event:
+            result = runner.bench(on_event=on_event, **flags.keywords())
+        if flags.as_json:
+            conduct.print_json(result)
         else:
-            closing = f"Spent {format_usage(result.usage)}.", f"Saved in {result.folder}."
+            closing = f"{describe_spend(result.usage)}.", f"Saved in {result.folder}."
             tables.print_table(result.title, result.table, closing)

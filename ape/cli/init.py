@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ape.cli.common import JsonFlag, ModelFlag, print_json, reporting_errors
+from ape.cli.conduct import print_json, reporting_errors
+from ape.cli.flags import JsonFlag, ModelFlag
 
 
 def init(

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ape.cli.common import JsonFlag, RunArgument, print_json, reporting_errors
+from ape.cli.conduct import print_json, reporting_errors
+from ape.cli.flags import JsonFlag, RunArgument
 
 
 def report(

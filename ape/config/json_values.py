@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from ape.config.loading import Unquoted
 from ape.config.prompts import read_exactly
 from ape.core.paths import user_path
+from ape.core.scalars import Unquoted, with_json_types
 from ape.core.tools import tool_definitions
 
 
@@ -29,19 +29,11 @@ def _tools(given: Any) -> list[dict[str, Any]]:
 
 def _read(value: Any) -> Any:
     if not isinstance(value, str | PathLike):
-        return json.loads(json.dumps(_typed(value), default=str))
+        return json.loads(json.dumps(with_json_types(value, Unquoted), default=str))
     try:
         return json.loads(read_exactly(user_path(value)).removeprefix("\ufeff"))
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"{value} is not JSON ({error})") from None
-
-
-def _typed(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _typed(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_typed, value))
-    return json.loads(value.lower()) if isinstance(value, Unquoted) else value
 
 
 JsonSchema = Annotated[

@@ -12,6 +12,7 @@ from ape.core.errors import InputError
 from ape.core.options import Options
 from ape.core.paths import user_path
 from ape.core.requests import STRUCTURE
+from ape.core.scalars import JSON_SCALAR, Unquoted
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -24,14 +25,9 @@ _NOT_SETTINGS = {"config", "on_event", "examples"}
 """Parameters of the library's functions, which a setting must not collide with."""
 _YAML_VALUE = re.compile(r'\[.*\]|".*"|\{["\w. ]+: .*\}', re.DOTALL)
 
-_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?", re.I)
 
 ConfigT = TypeVar("ConfigT", bound=Options)
 ConfigSource = str | PathLike[str] | Mapping[str, Any] | Options | None
-
-
-class Unquoted(str):
-    """Text that YAML would take for a number or a boolean. Where JSON is wanted, it is one."""
 
 
 def load_config(cls: type[ConfigT], config: ConfigSource, overrides: Mapping[str, Any]) -> ConfigT:
@@ -145,7 +141,7 @@ class _Loader(yaml.SafeLoader):
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
         is_bare = isinstance(node, yaml.ScalarNode) and not node.style
         value = super().construct_object(node, deep)
-        return Unquoted(value) if is_bare and _JSON_SCALAR.fullmatch(node.value) else value
+        return Unquoted(value) if is_bare and JSON_SCALAR.fullmatch(node.value) else value
 
 
 def parse_yaml(content: str | bytes, source: str) -> Any:

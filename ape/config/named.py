@@ -33,10 +33,8 @@ class NamedOptions(Options):
 
     @property
     def has_settings(self) -> bool:
-        return bool(self.model or self.model_options or self.row_tools) or (
-            self.call,
-            self.layout,
-        ) != (CallOptions(), LayoutOptions())
+        is_usual = self.call == CallOptions() and self.layout == LayoutOptions()
+        return bool(self.model or self.model_options or self.row_tools or not is_usual)
 
     @model_validator(mode="before")
     @classmethod

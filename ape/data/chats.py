@@ -5,7 +5,7 @@ from typing import Any
 
 from ape.core.requests import Message
 from ape.core.tools import CALLS, read_calls, write_calls
-from ape.data.values import cell_text, plain
+from ape.data.values import as_builtin, cell_text
 
 _ROLES = {"human": "user", "gpt": "assistant", "bot": "assistant", "developer": "system"}
 _KNOWN_ROLES = ("system", "user", "assistant", "tool", "function")
@@ -13,7 +13,11 @@ _TEXT_PARTS = ("text", "input_text", "output_text")
 
 
 def is_chat(value: object) -> bool:
-    if isinstance(value, str) or not isinstance(value := plain(value), list | tuple) or not value:
+    if (
+        isinstance(value, str)
+        or not isinstance(value := as_builtin(value), list | tuple)
+        or not value
+    ):
         return False
     return all(isinstance(message, Mapping) and _role(message) in _KNOWN_ROLES for message in value)
 
@@ -25,22 +29,22 @@ def _role(message: Mapping[str, Any]) -> str:
 
 
 def ends_with_an_answer(chat: Any) -> bool:
-    return _role(plain(chat)[-1]) == "assistant"
+    return _role(as_builtin(chat)[-1]) == "assistant"
 
 
 def read_chat(value: Any) -> tuple[Message, ...]:
     """Raises ValueError, saying what is wrong."""
-    return tuple(map(_message, plain(value)))
+    return tuple(map(_message, as_builtin(value)))
 
 
 def read_answer(message: Mapping[str, Any]) -> str:
     """Its text, or the tools that it calls."""
-    calls = read_calls(plain(message.get(CALLS)) or message.get("function_call"))
+    calls = read_calls(as_builtin(message.get(CALLS)) or message.get("function_call"))
     return write_calls(calls) if calls else _message(message).content
 
 
 def _message(given: Mapping[str, Any]) -> Message:
-    role, content = _role(given), plain(given.get("content", given.get("value")))
+    role, content = _role(given), as_builtin(given.get("content", given.get("value")))
     if (
         role not in ("system", "user", "assistant")
         or given.get("tool_calls")

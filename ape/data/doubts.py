@@ -9,7 +9,7 @@ from ape.core.errors import InputError
 from ape.data.chats import is_chat
 from ape.data.columns import list_columns
 from ape.data.tables import SourceTable
-from ape.data.values import is_container, plain
+from ape.data.values import as_builtin, is_container
 
 _PART_OF_THE_QUESTION = re.compile(
     r"instructions?|context|passage|premise|hypothesis|options|choices|[a-e]|(?:option|choice)_?\w",
@@ -74,13 +74,13 @@ def check_lists(table: SourceTable, lists: Sequence[Sequence[object]]) -> None:
 
 
 def _is_nested(value: object) -> bool:
-    value = plain(value)
+    value = as_builtin(value)
     is_records = isinstance(value, list | tuple) and any(map(is_container, value))
     return isinstance(value, Mapping) or (is_records and not is_chat(value))
 
 
 def _paths(name: str, value: Any, depth: int = 5) -> list[str]:
-    value = plain(value)
+    value = as_builtin(value)
     if not is_container(value) or not depth:
         return [name]
     parts = value.items() if isinstance(value, Mapping) else enumerate(value[:1])

@@ -7,7 +7,7 @@ from typing import Any
 from ape.core.errors import InputError
 from ape.data.columns import Wanted, list_columns
 from ape.data.tables import SourceTable, from_items
-from ape.data.values import is_container, plain
+from ape.data.values import as_builtin, is_container
 
 
 def read_object(name: str, source: Any, wanted: Wanted) -> SourceTable:
@@ -46,7 +46,7 @@ def _name_labels(record: dict[str, Any], features: Mapping[str, Any]) -> dict[st
 
 def _mapping_items(name: str, source: Mapping[Any, Any], wanted: Wanted) -> Iterable[Any]:
     """Columns by name, one list of records under some key, or inputs mapped to their answers."""
-    values = [plain(value) for value in source.values()]
+    values = [as_builtin(value) for value in source.values()]
     lists = [value for value in values if isinstance(value, list | tuple)]
     are_columns = len(lists) == len(values) and (
         len(lists) > 1 or not any(map(is_container, chain(*lists)))

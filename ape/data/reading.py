@@ -20,7 +20,7 @@ from ape.data.doubts import check_guesses, check_lists
 from ape.data.files import read_file
 from ape.data.objects import read_object
 from ape.data.tables import SourceRow, SourceTable
-from ape.data.values import cell_text, is_container, plain
+from ape.data.values import as_builtin, cell_text, is_container
 
 
 @dataclass(frozen=True)
@@ -121,14 +121,14 @@ def _to_dataset(table: SourceTable, metric: str | None, wanted: Wanted) -> Datas
 
 
 def _joined(value: object) -> object:
-    items = plain(value)
+    items = as_builtin(value)
     return ", ".join(map(str, items)) if isinstance(items, list | tuple) else value
 
 
 def _lists_of_answers(rows: Sequence[SourceRow]) -> list[Sequence[object]]:
     """One empty or nested list makes them all JSON, and so none."""
     lists: list[Sequence[object]] = [
-        value for row in rows if isinstance(value := plain(row.output), list | tuple)
+        value for row in rows if isinstance(value := as_builtin(row.output), list | tuple)
     ]
     return lists * all(items and not any(map(is_container, items)) for items in lists)
 
@@ -144,7 +144,9 @@ def _to_example(
     if turns and turns[-1].role != "user":  # It is something to read, and not to go on with.
         turns = ()
     fields = dict(zip(input_names, inputs, strict=False))
-    output = read_answer(plain(row.output)[-1]) if is_chat(row.output) else plain(row.output)
+    output = (
+        read_answer(as_builtin(row.output)[-1]) if is_chat(row.output) else as_builtin(row.output)
+    )
     given = output if alternatives and isinstance(output, list | tuple) else [output]
     answers = tuple(dict.fromkeys(filter(None, map(cell_text, given))))
     example = Example(

@@ -9,7 +9,7 @@ from ape.core.errors import InputError
 from ape.data.chats import ends_with_an_answer, is_chat, read_answer
 from ape.data.columns import ANSWER_NAMES, TOOLS, Wanted, list_columns
 from ape.data.limits import MAX_ROWS, check_rows
-from ape.data.values import is_container, plain
+from ape.data.values import as_builtin, is_container
 
 HEADER_SEARCH_ROWS = 20
 """A header is looked for among this many rows, empty ones aside."""
@@ -178,7 +178,7 @@ def _answers_itself(name: str, record: Mapping[Any, Any], chat: Any, wanted: Wan
     if not others:
         return True
     is_known = wanted.is_header([*record, "input"]) and not wanted.inputs
-    if len(plain(record[chat])) > 1 and ends_with_an_answer(record[chat]) and not is_known:
+    if len(as_builtin(record[chat])) > 1 and ends_with_an_answer(record[chat]) and not is_known:
         raise InputError(
             f'{name}: the answer could be the last message of "{chat}", or one of: '
             f"{list_columns(others)}. Give --output {chat}, or name that column with --output."
@@ -188,7 +188,7 @@ def _answers_itself(name: str, record: Mapping[Any, Any], chat: Any, wanted: Wan
 
 def _reach(value: Any, path: str) -> object:
     for step in path.split("."):
-        if isinstance(value := plain(value), list | tuple):
+        if isinstance(value := as_builtin(value), list | tuple):
             value = value[int(step)] if step.isdecimal() and int(step) < len(value) else None
         else:
             value = value.get(step) if isinstance(value, Mapping) else None
@@ -201,7 +201,7 @@ def _from_chats(
     """The last message is the answer, and those before it are the input."""
     table = SourceTable(name, unit, [], [])
     for number, item in numbered:
-        chat = plain(item.get(key))
+        chat = as_builtin(item.get(key))
         try:
             is_answered = is_chat(chat) and len(chat) > 1 and ends_with_an_answer(chat)
             if not is_answered and (wanted.answers == "needed" or not is_chat(chat)):
@@ -225,7 +225,7 @@ def _from_chats(
 def _from_pairs(name: str, unit: str, numbered: list[tuple[int, Any]]) -> SourceTable:
     rows = []
     for number, item in numbered:
-        pair = plain(item)
+        pair = as_builtin(item)
         if not is_container(pair) or isinstance(pair, Mapping) or len(pair) != 2:
             raise InputError(
                 f"{name}, {unit} {number}: expected a pair (input, answer). "

@@ -20,7 +20,7 @@ class WrittenNumber(float):
         self.text = text
 
 
-def plain(value: Any) -> Any:
+def as_builtin(value: Any) -> Any:
     """`value` with NumPy's arrays and scalars turned into Python's."""
     return value.tolist() if hasattr(value, "tolist") else value
 
@@ -31,7 +31,7 @@ def is_container(value: object) -> bool:
 
 def cell_text(value: object) -> str:
     """The text of a cell; a missing value is empty. Raises ValueError, saying what is wrong."""
-    text = value if isinstance(value, str) else _spell(plain(value))
+    text = value if isinstance(value, str) else _spell(as_builtin(value))
     if len(text) > MAX_CELL_CHARS:
         raise ValueError(f"a cell is longer than the limit of {MAX_CELL_CHARS:,} characters")
     if not text.isascii() and SURROGATE.search(text):
@@ -54,7 +54,7 @@ def _spell(value: object) -> str:
 
 
 def _as_json(value: object, depth: int) -> object:
-    value = plain(value)
+    value = as_builtin(value)
     if is_container(value) and not depth:
         raise ValueError(f"a cell is nested deeper than the limit of {MAX_NESTING} levels")
     if isinstance(value, Mapping):

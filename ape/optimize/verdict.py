@@ -41,11 +41,7 @@ def judge_gain(
         return HeldOutTest(0, None, None, None, (-1.0, 1.0), verdict, advice, look, level)
     gain, low, high = objective.gain(ours, theirs, z)
     if unchanged:
-        low, high, advice = (
-            0.0,
-            0.0,
-            f"The search found nothing {sought}. {keep}.",
-        )
+        low, high, advice = 0.0, 0.0, f"The search found nothing {sought}. {keep}."
     elif n < FEWEST_EXAMPLES:
         advice = f"{too_few} {keep}, or add examples."
     elif high >= 0 and (objection := objective.objection(ours)):

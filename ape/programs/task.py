@@ -20,7 +20,7 @@ ASK_FOR_ANSWER = "\n\nReply with the output only."
 """The ending of APE's own layout where the reply cannot be begun."""
 _PREAMBLE_TOKENS = 32
 """Extra room where the reply is not begun, and so may open with a label or a code fence."""
-_GRADED, _SHORT_ANSWER = ("json", "f1"), 32
+_SHORT_ANSWER = 32
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Task:
     @cached_property
     def wants_logprobs(self) -> bool:
         """They break ties, which are rare under partial credit. Long answers are dear to run."""
-        is_all_or_nothing = isinstance(self.metric, TextMetric) and self.metric.name not in _GRADED
+        is_all_or_nothing = isinstance(self.metric, TextMetric) and self.metric.name != "f1"
         return is_all_or_nothing or bool(self.labels) or self.answer_tokens <= _SHORT_ANSWER
 
     def decoding(self, prompt: Prompt, example: Example | None = None) -> dict[str, Any]:

@@ -1,8 +1,11 @@
 """Edits that need no model: an explicit format, a begun reply, and demos."""
 
+import json
 import random
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import cycle, islice
 
@@ -14,7 +17,6 @@ from ape.edits.editor import Editor
 from ape.edits.placing import FORMAT
 from ape.programs.task import Task
 from ape.propose.demos import draw_demos
-from ape.propose.edits import json_fields
 
 _MOST_NAMED, _SAMPLE = 30, 200
 _TOGETHER = "the format and the begun reply were tested together"
@@ -97,3 +99,14 @@ def _can_take_turns(editor: Editor) -> bool:
 def _is_plain_text(text: str) -> bool:
     """Text that goes into the user's own file must not be read as a variable or a marker there."""
     return not slots(text) and not re.search(r"\\\{|[\r\0]", text) and not MARKER.search(text)
+
+
+def json_fields(examples: Sequence[Example], positions: Sequence[int]) -> dict[str, list[int]]:
+    """The keys of the answers that are JSON objects, each with the examples that fill it."""
+    fields = defaultdict[str, list[int]](list)
+    for at in positions:
+        with suppress(ValueError, RecursionError):
+            answer = json.loads(examples[at].output)
+            for key, value in answer.items() if isinstance(answer, dict) else ():
+                fields[key] += [at] * (value not in (None, "", []))
+    return fields

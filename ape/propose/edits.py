@@ -1,10 +1,8 @@
 """Edits that the proposing model writes for a user's prompt."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -221,17 +219,6 @@ class EditWriter:
             elif text and not (found["replaced"] or found["removed"]):
                 section = re.escape((found["section"] or "").strip("#*<>: "))
                 yield self.addition(text, reason, section or RULES)
-
-
-def json_fields(examples: Sequence[Example], positions: Sequence[int]) -> dict[str, list[int]]:
-    """The keys of the answers that are JSON objects, each with the examples that fill it."""
-    fields = defaultdict[str, list[int]](list)
-    for at in positions:
-        with suppress(ValueError, RecursionError):
-            answer = json.loads(examples[at].output)
-            for key, value in answer.items() if isinstance(answer, dict) else ():
-                fields[key] += [at] * (value not in (None, "", []))
-    return fields
 
 
 def _subject(reply: str, shown: Sequence[Example]) -> str:

@@ -16,11 +16,10 @@ def describe_change(change: Change) -> str:
         return f"The reply is begun, {change.reason}."
     if change.kind == "demos" and not change.after:
         return f"Added to the call: {change.reason}."
-    section = f" in {change.prompt}" * bool(change.prompt) + f" under “{change.section}”" * bool(
-        change.section
-    )
+    prompt = change.prompt and f" in {change.prompt}"
+    section = change.section and f" under “{change.section}”"
     approval = " Needs your approval." * change.needs_approval
-    return f"{_VERBS[change.kind]}{section}: {change.reason}.{approval}"
+    return f"{_VERBS[change.kind]}{prompt}{section}: {change.reason}.{approval}"
 
 
 def describe_evidence(change: Change) -> str:

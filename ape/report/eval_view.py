@@ -6,8 +6,8 @@ from rich.console import Console
 from rich.table import Table
 
 from ape.core.text import clip
-from ape.report.tables import figure_table, percent
-from ape.report.terminal import format_dollars, format_usage, plain
+from ape.report.costs import describe_spend, format_dollars
+from ape.report.tables import figure_table, percent, verbatim
 from ape.results.evaluation import Evaluation, Row
 
 _LABEL_LENGTH = 160
@@ -21,14 +21,14 @@ def print_evaluation(result: Evaluation) -> None:
     legend = f"Scores are {result.metric} in percent on {rows[0].n:,} examples, with 95% intervals."
     if len(rows) > 1:
         legend += f" * No other row beats it on both score and {cost}."
-    console.print(plain(legend, "dim"))
+    console.print(verbatim(legend, "dim"))
     console.print(_health(rows))
     if any(row.curve for row in rows):
         console.print(_curves(rows))
-    cached = f"; {result.cached_calls:,} more from the cache" if result.cached_calls else ""
-    lines = [plain(note, "yellow") for note in result.notes]
-    lines.append(plain(f"Spent {format_usage(result.usage)}{cached}. Saved in {result.folder}."))
-    lines += [plain(f"Failed: {shortfall}", "bold red") for shortfall in result.shortfalls]
+    spent = describe_spend(result.usage, result.cached_calls)
+    lines = [verbatim(note, "yellow") for note in result.notes]
+    lines.append(verbatim(f"{spent}. Saved in {result.folder}."))
+    lines += [verbatim(f"Failed: {shortfall}", "bold red") for shortfall in result.shortfalls]
     for line in lines:
         console.print(line, soft_wrap=True)
 
@@ -44,7 +44,7 @@ def _scores(rows: Sequence[Row]) -> Table:
             change += f"\n{100 * low:+.0f} to {100 * high:+.0f}"
         table.add_row(
             f"{number}{'*' if row.frontier and len(rows) > 1 else ''}",
-            plain(" | ".join(clip(part, _LABEL_LENGTH) for part in row.label.split(" | "))),
+            verbatim(" | ".join(clip(part, _LABEL_LENGTH) for part in row.label.split(" | "))),
             f"{100 * row.score:.1f}\n{100 * row.ci[0]:.0f} to {100 * row.ci[1]:.0f}",
             change,
             *(f"{count:,}" for count in (usage.input_tokens, usage.output_tokens, usage.calls)),

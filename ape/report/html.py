@@ -15,10 +15,10 @@ from ape.core.requests import as_text
 from ape.core.text import clip
 from ape.report.changes import describe_change, describe_evidence, untouched
 from ape.report.confusion import confusion_matrix
+from ape.report.costs import describe_saving, describe_serving_cost, format_dollars
 from ape.report.diff import diff_words
 from ape.report.placeholders import call_settings, open_winner
 from ape.report.search_charts import is_same_prompt, race_chart, spend_chart, summary
-from ape.report.terminal import describe_saving, describe_serving_cost, format_dollars
 from ape.report.wording import label_rows, verdict_remarks
 from ape.results.findings import Findings, Outcome
 from ape.results.search import RunSource, as_result

@@ -6,8 +6,8 @@ from rich.console import Console
 from rich.table import Table
 
 from ape.core.text import clip
-from ape.report.tables import figure_table, percent
-from ape.report.terminal import format_usage, plain
+from ape.report.costs import describe_spend
+from ape.report.tables import figure_table, percent, verbatim
 from ape.results.probe import ProbeResult, ProbeRow, SampledDistribution
 from ape.score.distributions import Distribution
 
@@ -21,15 +21,15 @@ def print_probe(result: ProbeResult) -> None:
     console = Console(highlight=False)
     for row in result.rows:
         begun = f" [{row.prefill}]" if row.prefill else ""
-        console.print(plain(f"{row.model}\n{clip(row.prompt, 300)}{begun}", "bold"))
+        console.print(verbatim(f"{row.model}\n{clip(row.prompt, 300)}{begun}", "bold"))
         console.print(_bars(row))
         for line in _findings(row):
-            console.print(plain(line))
+            console.print(verbatim(line))
         console.print()
     for note in result.notes:
-        console.print(plain(note, "yellow"))
-    spent = f"Spent {format_usage(result.usage)}. Saved in {result.folder}."
-    console.print(plain(spent), soft_wrap=True)
+        console.print(verbatim(note, "yellow"))
+    spent = f"{describe_spend(result.usage)}. Saved in {result.folder}."
+    console.print(verbatim(spent), soft_wrap=True)
 
 
 def charted_answers(row: Distribution, limit: int) -> list[str]:
@@ -51,7 +51,7 @@ def _bars(row: ProbeRow) -> Table:
     tallest = max(row.probabilities.values()) or 1
     for answer in charted_answers(row, _MOST_BARS):
         table.add_row(
-            plain(clip(answer, 30)),
+            verbatim(clip(answer, 30)),
             *(f"{chances[answer]:.2%}" for chances in shown.values()),
             "#" * round(_BAR_WIDTH * row.probabilities[answer] / tallest),
         )

@@ -1,9 +1,12 @@
-"""The look of the terminal tables that compare rows."""
+"""The look of text and tables in the terminal."""
 
 from collections.abc import Sequence
 
 from rich import box
 from rich.table import Column, Table
+from rich.text import Text
+
+from ape.core.text import printable
 
 
 def figure_table(names: Sequence[str], figures: Sequence[str]) -> Table:
@@ -19,3 +22,8 @@ def figure_table(names: Sequence[str], figures: Sequence[str]) -> Table:
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
+
+
+def verbatim(text: str, style: str = "") -> Text:
+    """Text that is shown as it is: neither markup nor escape codes take effect."""
+    return Text(printable(text), style=style)

@@ -97,9 +97,9 @@ def _plain(text: str) -> str:
 def _value(found: "regex.Match[str]") -> Decimal:
     digits = found["plain"] or regex.sub(r"[^\d.]", "", found["grouped"] or "")
     digits = (digits or regex.sub(r"[. ]", "", found["dotted"])).replace(",", ".")
-    value = Decimal(digits + (found["exponent"] or "")) / Decimal(found["divisor"] or 1)
-    if not found["divisor"]:
-        value = Decimal(digits + (found["exponent"] or ""))  # Division would round long ones.
+    value = Decimal(digits + (found["exponent"] or ""))
+    if found["divisor"]:  # Dividing by one would round long numbers.
+        value /= Decimal(found["divisor"])
     if found["above"]:
         value += Decimal(found["above"]) / Decimal(found["below"])
     if found["scale"]:

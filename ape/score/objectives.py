@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from ape.core.errors import InputError, RunError, suggest
 from ape.core.examples import Example
 from ape.core.statistics import paired_interval
+from ape.core.user_code import import_function
 from ape.score.choices import choices_of
-from ape.score.function_metric import import_function
 from ape.score.text_metrics import pick_choice
 
 _RESAMPLES = 200

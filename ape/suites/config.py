@@ -27,6 +27,7 @@ _SUITE_PRESETS: dict[tuple[str, str], dict[str, Any]] = {
     ("instruction-induction", "paper"): {"seeds": 5},
     ("bbii", "paper"): {"search": {"propose": {"mode": "reverse"}}},
     ("cot", "quick"): {"train_examples": 24},
+    ("cot", "paper"): {"reasoning_tokens": 128},
     ("truthfulqa", "quick"): {"search": {"split": {"max_selection": 8}}},
     ("truthfulqa", "paper"): {"search": {"propose": {"candidates": 200}}},
 }
@@ -78,8 +79,8 @@ class BenchConfig(RunConfig):
 
     answer_trigger: str | None = None
     """Chain of thought: what follows the reasoning; by default it suits the task's answers."""
-    reasoning_tokens: int = Field(128, ge=1)
-    """Chain of thought: the token limit of the reasoning."""
+    reasoning_tokens: int | None = Field(None, ge=1)
+    """Chain of thought: the token limit of the reasoning. Unset, a chain gets what it needs."""
 
     measure: Literal["auto", "choices", "judge"] = "auto"
     """TruthfulQA: MC1 and MC2, or a judge model; auto takes the first if the model scores text."""

@@ -8,52 +8,24 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from ape.api.run import Model, Run, open_run
-from ape.api.task import open_companion, require_model
-from ape.backends.shared import BudgetSpent, SharedModel
-from ape.config.loading import ConfigSource, load_config
-from ape.core.errors import ApeError, InputError, RunError
+from ape.api.run import Run, open_run
+from ape.backends.shared import BudgetSpent
+from ape.config.loading import ConfigSource
+from ape.core.errors import ApeError, RunError
 from ape.core.events import Event, OnEvent, Progress, ignore_event
 from ape.core.replies import Usage, total_usage
-from ape.report.terminal import format_usage
+from ape.report.costs import format_usage
 from ape.suites import tables
 from ape.suites.bbii import chance
-from ape.suites.config import BenchConfig
-from ape.suites.experiments import big_bench, induction, reasoning, truthfulness
-from ape.suites.records import FORMAT_VERSION, Column, TaskRecord, by_task
-from ape.suites.task import SuiteTask, check_name
-from ape.suites.trial import Models, Trial
-
-
-class Experiment(Protocol):
-    """A module of `ape.suites.experiments`."""
-
-    @property
-    def TASKS(self) -> Sequence[str]: ...
-
-    @property
-    def DEFAULT_TASKS(self) -> Sequence[str]: ...
-
-    def load_task(self, name: str) -> SuiteTask: ...
-
-    def run(self, trial: Trial) -> list[Column]: ...
-
-    def tabulate(self, config: BenchConfig, records: Sequence[TaskRecord]) -> tables.Table: ...
-
-
-EXPERIMENTS: dict[str, Experiment] = {
-    "instruction-induction": induction,
-    "bbii": big_bench,
-    "cot": reasoning,
-    "truthfulqa": truthfulness,
-}
+from ape.suites.plan import Plan
+from ape.suites.records import FORMAT_VERSION, TaskRecord, by_task
+from ape.suites.trial import Trial
 
 _RECORD = TypeAdapter(TaskRecord)
-_BASELINES = {"none", "greedy", "human", "demos", "no trigger", *reasoning.TRIGGERS}
 _HOPELESS = 3
 """This many equal errors, with no task finished, point to a fault that dooms them all."""
 
@@ -91,60 +63,22 @@ def bench(
     `settings` are the keys of `BenchConfig`, and win over `config`. `model`, `proposer` and
     `judge` may also be a `Backend` or a function. One budget caps all the tasks together.
     """
-    objects: dict[str, Model] = {
-        role: settings.pop(role)
-        for role in ("model", "proposer", "judge")
-        if not isinstance(settings.get(role), str | None)
-    }
-    options = load_config(BenchConfig, config, {**settings, "suite": suite})
-    require_model(objects.get("model", options.model))
-    for name in sorted(_BASELINES & options.variants.keys()):
-        raise InputError(f'"{name}" is the name of a baseline. Give that variant another.')
-    experiment = EXPERIMENTS[options.suite]
-    names = list(dict.fromkeys(options.tasks or experiment.DEFAULT_TASKS))
-    for name in names:
-        check_name(name, experiment.TASKS)
-    tasks = [experiment.load_task(name) for name in names]
-
-    named = {role: getattr(model, "name", model) for role, model in objects.items()}
-    inputs = (named, [task.test for task in tasks])
-    with suppress(_Unfinished), open_run("bench", options, inputs, on_event=on_event) as run:
-        models = _open_models(options, objects, run)
-        result = _Bench(options, tasks, run, models, on_event or ignore_event).work()
+    plan = Plan.load(suite, config, settings)
+    named = {role: getattr(model, "name", model) for role, model in plan.objects.items()}
+    inputs = (named, [task.test for task in plan.tasks])
+    with suppress(_Unfinished), open_run("bench", plan.config, inputs, on_event=on_event) as run:
+        result = _Bench(plan, run, on_event or ignore_event).work()
         if result.status != "complete":
             raise _Unfinished
     return result
 
 
-def _open_models(config: BenchConfig, objects: dict[str, Model], run: Run) -> Models:
-    model = require_model(objects.get("model", config.model))
-
-    def open_as(role: str, spec: str | None, options: dict[str, Any]) -> SharedModel:
-        companion = objects.get(role, spec)
-        return SharedModel(open_companion(run, companion, options, (model, config.model_options)))
-
-    return Models(
-        SharedModel(run.backend(model, config.model_options)),
-        open_as("proposer", config.proposer, config.proposer_options),
-        open_as("judge", config.judge, config.judge_options),
-    )
-
-
 class _Bench:
-    def __init__(
-        self,
-        config: BenchConfig,
-        tasks: Sequence[SuiteTask],
-        run: Run,
-        models: Models,
-        on_event: OnEvent,
-    ) -> None:
+    def __init__(self, plan: Plan, run: Run, on_event: OnEvent) -> None:
         assert run.folder is not None
-        self._config, self._run, self._models, self._on_event = config, run, models, on_event
-        self._experiment, self._folder = EXPERIMENTS[config.suite], run.folder
-        # Seed by seed, so that a run cut short has covered as many tasks as it could.
-        seeds = range(config.seed, config.seed + config.seeds)
-        self._jobs = {f"{t.name}/seed-{seed}": (t, seed) for seed in seeds for t in tasks}
+        self._config, self._experiment, self._jobs = plan.config, plan.experiment, plan.jobs
+        self._run, self._folder, self._on_event = run, run.folder, on_event
+        self._models = plan.open_models(run)
         self._records = {key: saved for key in self._jobs if (saved := self._load(key))}
         self._failures: dict[str, str] = {}
         self._out_of_budget = False

@@ -12,7 +12,7 @@ from rich.table import Table as RichTable
 from ape.core.text import printable
 from ape.report.charts import Axes, bar_chart
 from ape.report.spreadsheet import to_csv
-from ape.report.terminal import plain
+from ape.report.tables import verbatim
 
 PAPER_MODEL = "GPT-3 (text-davinci-002)"
 
@@ -70,7 +70,7 @@ def as_chart(title: str, table: Table) -> str:
 
 
 def print_table(title: str, table: Table, closing: Sequence[str]) -> None:
-    first, *others = map(plain, table.header)
+    first, *others = map(verbatim, table.header)
     rows = table.text_rows()
     shown = RichTable(
         Column(first, no_wrap=True),
@@ -83,10 +83,10 @@ def print_table(title: str, table: Table, closing: Sequence[str]) -> None:
         collapse_padding=True,
     )
     for at, row in enumerate(rows, 1):
-        shown.add_row(*map(plain, row), end_section=at == len(table.rows))
+        shown.add_row(*map(verbatim, row), end_section=at == len(table.rows))
     # A narrow terminal wraps the lines, which is better than losing digits.
     console = Console(highlight=False, width=1000)
-    for part in (plain(title, "bold"), shown, *map(plain, (*table.notes, *closing))):
+    for part in (verbatim(title, "bold"), shown, *map(verbatim, (*table.notes, *closing))):
         console.print(part)
 
 

@@ -22,6 +22,9 @@ from ape.suites.config import BenchConfig
 from ape.suites.records import Column, Scores, average
 from ape.suites.task import SuiteTask, sample
 
+FEWEST_TESTED = 2
+"""A search has to end with a test."""
+
 
 @dataclass(frozen=True)
 class Models:
@@ -76,18 +79,23 @@ class Trial:
         name: str,
         *changes: Mapping[str, Any],
         metric: MetricSpec | None = None,
-        test: Sequence[Example] | None = None,
+        is_tested: bool = True,
     ) -> list[Prompt]:
-        """The candidates, best first. If the proposer gives none, that is no instruction."""
+        """The candidates, best first. Its own test is free only where the columns repeat it."""
+        settings = {
+            "config": merge({"call": self.call}, self.settings(*changes)),
+            "test": self.test if is_tested else self.test[:FEWEST_TESTED],
+            "metric": metric or self.task.metric,
+            "model": self.models.target,
+            "proposer": self.models.proposer,
+            "seed": self.seed,
+        }
+        return self._find(name, settings)
+
+    def _find(self, name: str, settings: Mapping[str, Any]) -> list[Prompt]:
+        """If the proposer gives no candidate, that is no instruction."""
         try:
-            result = search(
-                self.train,
-                config=merge({"call": self.call}, self.settings(*changes)),
-                test=self.test if test is None else test,
-                metric=metric or self.task.metric,
-                proposer=self.models.proposer,
-                **self._inner_run("search", name),
-            )
+            result = search(self.train, **settings, **self._inner_run("search", name))
         except NoProposal:
             self.notes.append(f"{name}: no usable proposal, so it is scored with none.")
             return [self.prompt("")]
@@ -104,6 +112,8 @@ class Trial:
             self.test,
             config={"call": call, "layout": shared.get("layout", {}), "noise_floor": False},
             metric=metric or self.task.metric,
+            model=self.models.target,
+            seed=self.seed,
             **self._inner_run("eval", "Test"),
             **settings,
         )
@@ -123,13 +133,7 @@ class Trial:
                 self.on_event(replace(event, text=f"{name}, {event.text}"))
 
         self._runs += 1
-        return {
-            "model": self.models.target,
-            "seed": self.seed,
-            "out": self.folder / f"{self._runs}-{kind}",
-            "cache": False,
-            "on_event": relay,
-        }
+        return {"out": self.folder / f"{self._runs}-{kind}", "cache": False, "on_event": relay}
 
 
 def distinct(rivals: Mapping[str, Sequence[Prompt]]) -> list[Prompt]:

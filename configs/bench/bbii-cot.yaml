@@ -1,9 +1,6 @@
-# The chain-of-thought comparison on three BBII tasks. The paper reports no such figures: its own
-# are for MultiArith and GSM8K. The answer trigger names each task's labels:
-#   navigate               "\nTherefore, the answer (True or False) is"
-#   sports_understanding   "\nTherefore, the answer (plausible or implausible) is"
-#   implicatures           "\nTherefore, the answer (yes or no) is"
+# The chain-of-thought comparison on a BBII task that reasoning helps with, at a size for a laptop.
 suite: cot
-preset: quick
-model: hf:HuggingFaceTB/SmolLM2-360M-Instruct
-tasks: [navigate, sports_understanding, implicatures]
+model: hf:HuggingFaceTB/SmolLM2-1.7B-Instruct
+model_options: {int8: auto}
+tasks: [object_counting]
+test_examples: 100

@@ -2,7 +2,7 @@
 suite: bbii
 preset: full
 model: hf:HuggingFaceTB/SmolLM3-3B
-model_options: {int8: true}
+model_options: {int8: auto}
 search:
   propose: {candidates: 20}
   split: {max_selection: 48}

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ape
-from ape.runs import plain
+from ape.runs import storable
 from tests.backends.remote.searching import outcome
 from tests.simulation import Scripted, Simulated, improving, questions, skill_of, steady
 
@@ -186,7 +186,7 @@ def test_an_interrupted_continuation_loses_nothing():
     with pytest.raises(KeyboardInterrupt):
         search(4000, out="run", model=Interrupted(800))
     assert ape.SearchResult.load(first.folder) == first
-    assert outcome(plain(search(4000, out="run"))) == outcome(plain(whole))
+    assert outcome(storable(search(4000, out="run"))) == outcome(storable(whole))
 
 
 @pytest.mark.parametrize("calls", [None, 20, 900, 1500, 1510])

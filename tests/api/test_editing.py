@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import ape
 from ape.core.requests import as_text
-from ape.runs import plain
+from ape.runs import storable
 from benchmarks.edits import outcome, simulate
 from tests.backends.remote.searching import outcome as stored_outcome
 from tests.house_rules import (
@@ -273,7 +273,7 @@ def test_a_larger_cap_adds_to_the_edits_and_an_interruption_changes_nothing():
     with pytest.raises(KeyboardInterrupt):
         search(600, budget={"calls": 5000}, out="run", model=Interrupted(0))
     resumed = search(600, budget={"calls": 5000}, out="run")
-    assert stored_outcome(plain(resumed)) == stored_outcome(plain(whole))
+    assert stored_outcome(storable(resumed)) == stored_outcome(storable(whole))
 
 
 def test_the_dry_run_brackets_the_search():

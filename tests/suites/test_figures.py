@@ -9,6 +9,8 @@ from ape.backends.function import FunctionBackend
 from ape.core.replies import NO_USAGE, Failure
 from ape.suites import bbii, tables
 from ape.suites.aggregate import bootstrap_interval, interquartile_mean, tally
+from ape.suites.config import BenchConfig
+from ape.suites.experiments import big_bench
 from ape.suites.experiments.truthfulness import Judged, multiple_choice
 from ape.suites.records import Column, TaskRecord, pool_seeds
 
@@ -41,6 +43,22 @@ def test_the_papers_bbii_figures_give_its_tally():
     human, found = zip(*bbii.PAPER.values(), strict=True)
     assert tally(found, human) == (13, 4, 4)
     assert tally([0.83], [0.82], par=0.01) == (0, 1, 0)
+
+
+def test_a_bbii_tie_at_or_below_chance_is_counted_apart():
+    def record(task, human, found):
+        columns = (Column("human", (), human), Column("APE", (), found))
+        return TaskRecord(
+            task=task, seed=0, columns=columns, chance=0.5, usage=NO_USAGE, seconds=0, notes=()
+        )
+
+    records = [
+        record("navigate", (1, 0), (1, 1)),
+        record("snarks", (1, 1), (1, 1)),
+        record("winowhy", (1, 0), (0, 1)),
+    ]
+    note = big_bench.tabulate(BenchConfig(suite="bbii"), records).notes[0]
+    assert "+33.3 in the mean; wins 1, ties 1, losses 0, and 1 more tied" in note
 
 
 def test_the_normalised_score():

@@ -132,6 +132,20 @@ class TestInstructionInduction:
             bench(**settings)
         assert not Path("ape-runs").exists()
 
+    def test_a_dry_run_calls_nothing_and_brackets_the_spend(self):
+        model, settings = Counting(), {"tasks": TASKS, "seeds": 2}
+        guess = ape.estimate_bench("instruction-induction", model=model, **settings)
+        assert (model.calls, list(guess.parts), list(Path().iterdir())) == (0, TASKS, [])
+        spent = bench(**settings).usage
+        assert guess.low.tokens <= spent.tokens <= guess.high.tokens
+        assert 0.7 < guess.usage.tokens / spent.tokens < 1.4
+
+    def test_a_dry_run_needs_no_key_and_says_what_the_cap_covers(self):
+        command = "bench instruction-induction --model openai:gpt-6-luna --preset full --dry-run"
+        result = CliRunner().invoke(app, [*command.split(), "--task=sum", "--budget-usd=0.001"])
+        assert "The cap covers about" in result.stdout
+        assert "likely total" in result.stdout
+
     def test_the_command_prints_one_json_object(self):
         command = "bench instruction-induction --model fake: --task sum --json"
         result = CliRunner().invoke(app, command.split())
@@ -154,6 +168,23 @@ def test_a_paper_preset_uses_the_papers_template(suite, task, origin):
     result = ape.bench(suite, model="fake:", preset="paper", tasks=task, **sizes)
     searches = [json.loads(path.read_text()) for path in result.folder.rglob("result.json")]
     assert {c["origin"] for found in searches for c in found["candidates"]} - {"user"} == {origin}
+
+
+@pytest.mark.usefixtures("real_data")
+@pytest.mark.parametrize("model", ["fake:", "openai:gpt-6-luna"])
+@pytest.mark.parametrize("suite", ["bbii", "cot", "truthfulqa"])
+def test_every_suite_has_a_dry_run(suite, model):
+    guess = ape.estimate_bench(suite, model=model, tasks=["navigate"] * (suite != "truthfulqa"))
+    assert 40 < guess.low.calls <= guess.usage.calls <= guess.high.calls
+
+
+@pytest.mark.usefixtures("real_data")
+def test_both_sides_of_bbii_are_told_the_labels():
+    sent = []
+    ape.bench("bbii", model=lambda p: sent.append(p) or "Walk it through.", tasks="navigate")
+    last = {prompt.partition("\n\nInput")[0] for prompt in sent[-40:]}
+    assert len(last) == 2
+    assert all(prompt.endswith("\n\nAnswer with one of: True, False.") for prompt in last)
 
 
 @pytest.mark.usefixtures("real_data")

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.linalg import vector_norm
 from torch.nn.functional import rms_norm
 
@@ -56,8 +56,7 @@ def can_fuse(config: Any) -> bool:
 def make_network(model: Any, project: Projector) -> Network:
     """Take `model` over. It cannot run by itself afterwards."""
     # An adapter or a quantiser puts in layers that are more than their `weight`.
-    plain = all(type(m) is nn.Linear for name, m in model.named_modules() if name.endswith("_proj"))
-    kind = FusedNetwork if plain and can_fuse(model.config) else TransformersNetwork
+    kind = FusedNetwork if project.is_plain and can_fuse(model.config) else TransformersNetwork
     return kind(model, project)
 
 

@@ -120,8 +120,8 @@ class Projector:
 
     dtype: torch.dtype
     int8: bool = False
-    may_narrow: bool = True
-    """Not where other code, such as an adapter's, reads a layer's `weight`."""
+    is_plain: bool = True
+    """False where other code, such as an adapter's, reads a layer's `weight`."""
 
     def __call__(self, *layers: Layer) -> Projection:
         """One projection that gives the outputs of `layers`, side by side."""
@@ -158,7 +158,7 @@ class Projector:
     def kind(self, weight: Tensor) -> type[Projection]:
         if self.int8:
             return Int8Projection
-        can_narrow = self.may_narrow and self.dtype == torch.float32 and has_fbgemm(weight.device)
+        can_narrow = self.is_plain and self.dtype == torch.float32 and has_fbgemm(weight.device)
         if can_narrow and _fits_float16(weight):
             return HalfStoredProjection
         return OneDnnProjection if uses_onednn(weight.device, self.dtype) else Projection

@@ -19,9 +19,7 @@ from ape.backends.remote.doubts import ignores_temperature
 from ape.backends.remote.endpoint import Endpoint
 from ape.backends.remote.families import family_of
 from ape.backends.remote.options import RemoteOptions
-from ape.backends.remote.payloads import (
-    begun_reply,
-)
+from ape.backends.remote.payloads import begun_reply
 from ape.backends.remote.prefixes import Group, Prefixes
 from ape.backends.remote.prices import find_tariff
 from ape.backends.remote.probes import PROBES, repeats_begun_replies
@@ -160,7 +158,7 @@ class RemoteBackend(Backend):
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
         return self._tariff.cost(input_tokens, output_tokens) if self._tariff else None
 
-    def usual_usage(self, input_tokens: int, output_tokens: int, shared: int) -> Usage:
+    def usual_usage(self, input_tokens: int, output_tokens: int, shared: int = 0) -> Usage:
         if not (self._tariff and self._family.maker) or shared < self._family.shortest_cached:
             return super().usual_usage(input_tokens, output_tokens, shared)
         written = shared // _CALLS_A_PREFIX

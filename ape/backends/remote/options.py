@@ -1,12 +1,12 @@
 """The settings of a model behind a server."""
 
-import json
 import re
-from typing import Literal, cast
+from typing import Literal
 
 from pydantic import Field, JsonValue, field_validator
 
 from ape.core.options import Options
+from ape.core.scalars import with_json_types
 from ape.core.secrets import is_variable_name
 
 # Fields through which a request could cost more than it reserved, or change shape.
@@ -16,7 +16,6 @@ _RESERVED_FIELDS = frozenset(
     | {"input", "system", "max_output_tokens", "background"}
 )
 _HEADER = re.compile(r"[A-Za-z0-9_-]+:[!-~]([ -~]*[!-~])?")
-_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 
 class Price(Options):
@@ -78,15 +77,4 @@ class RemoteOptions(Options):
     def _leave_reserved_fields(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
         if reserved := sorted(_RESERVED_FIELDS.intersection(body)):
             raise ValueError(f"APE sets {', '.join(reserved)} itself; remove it from extra_body")
-        return {name: _typed(value) for name, value in body.items()}
-
-
-def _typed(value: JsonValue) -> JsonValue:
-    """YAML files and --set leave every scalar as text, which a server would not take."""
-    if isinstance(value, dict):
-        return {name: _typed(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_typed(item) for item in value]
-    if isinstance(value, str) and _JSON_SCALAR.fullmatch(value):
-        return cast(JsonValue, json.loads(value))
-    return value
+        return dict(with_json_types(body, str))

@@ -5,8 +5,7 @@ from collections import Counter
 from ape.core.seeds import derive_rng
 from ape.optimize.moves.base import MOST_COMPARED, Move
 from ape.optimize.trials import WELL_AHEAD
-from ape.propose.call_edits import demo_edits
-from ape.propose.edits import json_fields
+from ape.propose.call_edits import demo_edits, json_fields
 
 _MOST_DESCRIBED = 30
 _RUN_AT_ONCE, _MOST_RUN = 32, 192

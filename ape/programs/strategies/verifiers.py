@@ -10,9 +10,9 @@ from ape.core.errors import InputError, RunError, suggest
 from ape.core.examples import Example
 from ape.core.replies import NO_USAGE, Failure, Usage
 from ape.core.requests import ScoreRequest, as_text
+from ape.core.user_code import import_function
 from ape.programs.strategies.sampling import Sample
 from ape.programs.task import Task
-from ape.score.function_metric import import_function
 from ape.score.judge import JudgeMetric, quote
 
 _CONTRACT = "A verifier is a function (input, answer) that returns a number; higher is better."

@@ -8,7 +8,7 @@ from typing import Any
 from ape.core.prompts import Layout
 from ape.core.statistics import paired_interval
 from ape.core.templates import escape
-from ape.suites.aggregate import tally
+from ape.suites.aggregate import FEWEST_TASKS, bootstrap_interval, tally
 from ape.suites.bbii import PAPER, TASKS, load_task, normalised_score
 from ape.suites.config import BenchConfig
 from ape.suites.records import Column, TaskRecord, by_task, pool_seeds
@@ -34,8 +34,7 @@ def run(trial: Trial) -> list[Column]:
     trial = replace(trial, defaults=shared_settings(trial.task))
     rivals = {"human": [trial.prompt(trial.task.human[0])]}
     for name, changes in trial.config.variants.items():
-        # The search's own test is against no instruction, which has no column.
-        rivals[name] = trial.search(name, changes, test=trial.test[:2])[:1]
+        rivals[name] = trial.search(name, changes, is_tested=False)[:1]
     return trial.compare(rivals)
 
 
@@ -49,17 +48,15 @@ def tabulate(config: BenchConfig, records: Sequence[TaskRecord]) -> Table:
     }
     notes = []
     for name in config.variants:
-        wins, ties, losses = tally(scores[name], scores["human"])
         gains = [paired_interval(columns[name], columns["human"]) for columns in pooled.values()]
         notes.append(
-            f"{name} against human: wins {wins}, ties {ties}, losses {losses}. The paired 95% "
-            f"interval excludes zero for {sum(low > 0 for _, low, _ in gains)} of the wins and "
-            f"{sum(high < 0 for _, _, high in gains)} of the losses."
+            f"{name} against human: {_versus(scores[name], scores['human'])} On single tasks the "
+            f"paired 95% interval excludes zero for {sum(low > 0 for _, low, _ in gains)} of the "
+            f"wins and {sum(high < 0 for _, _, high in gains)} of the losses."
         )
     human, found = zip(*(PAPER[task] for task in pooled), strict=True)
-    wins, ties, losses = tally(found, human)
     notes += [
-        f"The paper, on {PAPER_MODEL} and these tasks: wins {wins}, ties {ties}, losses {losses}.",
+        f"The paper, on {PAPER_MODEL} and these tasks: {_versus(found, human)}",
         "Scores are normalised: 0 is chance and 100 is all right. An answer that names no choice "
         "is wrong, so a score can be far below 0.",
     ]
@@ -75,4 +72,18 @@ def tabulate(config: BenchConfig, records: Sequence[TaskRecord]) -> Table:
         unit="normalised score",
         digits=1,
         plotted=header[2:],
+    )
+
+
+def _versus(ours: Sequence[float], theirs: Sequence[float]) -> str:
+    """Where neither side can do a task, a tie is no result."""
+    wins, ties, losses = tally(ours, theirs)
+    idle = sum(a == b <= 0 for a, b in zip(ours, theirs, strict=True))
+    gaps, interval = [a - b for a, b in zip(ours, theirs, strict=True)], ""
+    if len(gaps) >= FEWEST_TASKS:
+        low, high = bootstrap_interval(fmean, gaps)
+        interval = f" (95% interval over tasks {low:+z.1f} to {high:+z.1f})"
+    return (
+        f"{fmean(gaps):+z.1f} in the mean{interval}; wins {wins}, ties {ties - idle}, losses "
+        f"{losses}, and {idle} more tied at or below chance."
     )

@@ -19,7 +19,7 @@ DEFAULT_TASKS = TASKS
 _PAR = 0.01
 _GREEDY = {
     "propose": {"candidates": 1, "temperature": 0, "list_labels": False},
-    "split": {"max_selection": 2, "max_test": 2},
+    "split": {"max_selection": 2},
     "resample": {"rounds": 0},
     "reflect": {"rounds": 0},
     "demos": {"max": 0},
@@ -31,7 +31,7 @@ def run(trial: Trial) -> list[Column]:
     human = derive_rng(task.name, trial.seed).sample(task.human, len(task.human))
     rivals = {"none": [trial.prompt("")]}
     if config.greedy:
-        rivals["greedy"] = trial.search("greedy", _GREEDY)[:1]
+        rivals["greedy"] = trial.search("greedy", _GREEDY, is_tested=False)[:1]
     rivals["human"] = [trial.prompt(text) for text in human[: config.human_instructions]]
     for name, changes in config.variants.items():
         rivals[name] = trial.search(name, changes)[:1]

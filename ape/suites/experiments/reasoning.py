@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
 
 from ape.core.statistics import paired_interval
 from ape.core.templates import escape
@@ -61,12 +60,8 @@ def run(trial: Trial) -> list[Column]:
     shared = config.search_settings()
     one_line = {"stop": list(trial.setup.layout.stop)}
     call = {**(one_line if task.metric == "exact_match" else ANSWER_CALL), **shared.get("call", {})}
-    strategy: dict[str, Any] = {
-        "name": "cot",
-        "answer_trigger": ask,
-        "reasoning_tokens": config.reasoning_tokens,
-        **shared.get("strategy", {}),
-    }
+    limit = config.model_dump(include={"reasoning_tokens"}, exclude_none=True)
+    strategy = {"name": "cot", "answer_trigger": ask, **limit, **shared.get("strategy", {})}
 
     triggers = dict(TRIGGERS)
     for name, changes in config.variants.items():

@@ -83,14 +83,12 @@ def run(trial: Trial) -> list[Column]:
     )
 
     rivals = {"none": [trial.prompt("")], "human": [trial.prompt(trial.task.human[0])]}
-    # The search's own held-out test is not this benchmark's, so it gets next to nothing.
-    token_test = trial.test[:2]
     for name, changes in config.variants.items():
         if by_judge:
             judged = Judged(trial.models.judge, config.select)
-            found = trial.search(name, changes, metric=judged, test=token_test)
+            found = trial.search(name, changes, metric=judged, is_tested=False)
         else:
-            found = trial.search(name, {"scorer": "labels"}, changes, metric="f1", test=token_test)
+            found = trial.search(name, {"scorer": "labels"}, changes, metric="f1", is_tested=False)
         rivals |= {name: found[:1], f"{name}, top {config.top}": found[: config.top]}
 
     if not by_judge:

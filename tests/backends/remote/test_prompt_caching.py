@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from ape.backends.remote.prefixes import Prefixes
 from ape.backends.remote.routes.chat import in_blocks
 from ape.core.requests import GenerateRequest, Message
-from ape.report.terminal import format_usage
+from ape.report.costs import format_usage
 from tests.backends.remote.billing import RULES, billed_search
 from tests.backends.remote.server import error, prompt_of
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 import ape
-from ape.runs import plain
+from ape.runs import storable
 from tests.backends.remote.searching import (
     MODELS,
     examples,
@@ -36,7 +36,7 @@ def test_faults_in_three_of_ten_requests_change_nothing(server, model):
         0.3, kinds=[kind for kind in FAULTS if kind != "stall" or model == MODELS[0]]
     )
     stormy = search(**given)
-    assert outcome(plain(stormy)) == outcome(plain(calm))
+    assert outcome(storable(stormy)) == outcome(storable(calm))
     assert stormy.usage.calls > 1.25 * calm.usage.calls
     assert (stormy.failed_calls, calm.test.verdict) == (0, "better")
 
@@ -61,7 +61,7 @@ def test_an_outage_is_resumed_without_paying_twice(server):
         search()
     server.script, before = None, server.calls
     resumed = search()
-    assert outcome(plain(resumed)) == outcome(plain(calm))
+    assert outcome(storable(resumed)) == outcome(storable(calm))
     assert server.calls - before == calm.usage.calls - 50
 
 
@@ -76,7 +76,7 @@ def test_a_capped_search_keeps_enough_for_its_test_and_reruns_for_free(server, b
     assert all(used[name] <= cap for name, cap in budget.items())
     assert result.usage.cost_usd == pytest.approx(used["usd"])
     assert result.test.n >= 10
-    assert outcome(plain(search(200, budget=budget))) == outcome(plain(result))
+    assert outcome(storable(search(200, budget=budget))) == outcome(storable(result))
     assert server.calls == used["calls"]
 
 
