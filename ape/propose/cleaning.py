@@ -50,6 +50,8 @@ _EMPTY_WORDS = frozenset(
 _LONG_COPY = 24
 """Characters. An input this long in an instruction is a copy, even without its answer."""
 _LONG_STRETCH = 7
+_CLAUSE_END = re.compile(r"[,;:]|(?<=[.!?])(?= )| (?=(?:and|as|but|so|where|which|who)\b)")
+_ABOUT_THE_GAP = ("missing sentence", "missing part", "missing text", "text above", "dots")
 _IDENTIFIER = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+|\d[\d -]{4,}\d")
 
 
@@ -66,6 +68,20 @@ def clean_proposal(reply: str, *, shown: Sequence[Example], lead: str = "") -> s
         return None
     instruction = f"{lead} {body}".strip()
     return instruction[0].upper() + instruction[1:]
+
+
+def before_the_story(fill: str, story: Sequence[str], shown: Sequence[Example]) -> str:
+    """A chat model that fills a gap tends to run on into the tale around it, which the target
+    never sees. A word that the examples use too may be the task's own."""
+    known = " ".join(f"{example.input} {example.output}" for example in shown).casefold()
+    words = [word for word in (*story, *_ABOUT_THE_GAP) if word.casefold() not in known]
+    starts = (re.search(rf"\b{re.escape(word)}", fill, re.IGNORECASE) for word in words)
+    echo = min((found.start() for found in starts if found), default=None)
+    if echo is None:
+        return fill
+    ends = [found.start() for found in _CLAUSE_END.finditer(fill, 0, echo)]
+    kept = fill[: max(ends, default=0)].rstrip(",;: ")
+    return kept + "." * kept[-1:].isalnum()
 
 
 def without_wrapping(reply: str) -> str:

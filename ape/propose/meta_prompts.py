@@ -23,6 +23,8 @@ class Wording(Options):
     """Begins the proposer's reply, where its backend allows that."""
     lead: str = ""
     """Goes before the begun reply's continuation, to make an order of it."""
+    story: tuple[str, ...] = ()
+    """Words of the template's own tale. A gap's fill ends before the clause that takes it up."""
 
 
 class MetaPrompt(Wording):
@@ -81,7 +83,11 @@ BUILT_IN = {
             ),
             reply_start='Instruction: "',
         ),
-        MetaPrompt(name="reverse", template=f"I instructed my friend to {{instruction}}. {_PAIRS}"),
+        MetaPrompt(
+            name="reverse",
+            template=f"I instructed my friend to {{instruction}}. {_PAIRS}",
+            story=("friend", "instruct", "input-output", "every one of the"),
+        ),
         MetaPrompt(
             name="professor",
             template=(
@@ -89,6 +95,7 @@ BUILT_IN = {
                 "Here are the Professor's responses:\n\n{demos}"
             ),
             demo="Q: {input}\nA: {output}",
+            story=("professor", "instruct"),
         ),
     )
 }

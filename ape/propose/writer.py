@@ -18,7 +18,13 @@ from ape.core.templates import fill, slots
 from ape.core.text import split_sentences
 from ape.core.user_prompts import Columns, as_written
 from ape.propose.base import Proposal
-from ape.propose.cleaning import clean_proposal, duplicate_key, variables_in
+from ape.propose.cleaning import (
+    before_the_story,
+    clean_proposal,
+    duplicate_key,
+    variables_in,
+    without_wrapping,
+)
 from ape.propose.meta_prompts import Wording
 from ape.propose.options import ProposeOptions
 from ape.table import check_for_outage
@@ -161,7 +167,10 @@ class Writer:
     def read(self, brief: Brief, reply: Generation) -> str | None:
         """The instruction in the reply."""
         lead = brief.wording.lead if brief.has_gap or self._begins(brief) else ""
-        instruction = clean_proposal(self.whole_text(brief, reply), shown=brief.shown, lead=lead)
+        text = self.whole_text(brief, reply)
+        if brief.has_gap:
+            text = before_the_story(without_wrapping(text), brief.wording.story, brief.shown)
+        instruction = clean_proposal(text, shown=brief.shown, lead=lead)
         # The list helps where labels are arbitrary and distracts where they are not, so both race.
         lists_labels = not brief.is_edit and derive_seed(brief.origin, brief.stream) % 3 > 0
         return self.with_labels(instruction) if instruction and lists_labels else instruction

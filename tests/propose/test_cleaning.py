@@ -1,7 +1,8 @@
 import pytest
 
 from ape.core.examples import Example
-from ape.propose.cleaning import clean_proposal, duplicate_key, pastes_data
+from ape.propose.cleaning import before_the_story, clean_proposal, duplicate_key, pastes_data
+from ape.propose.meta_prompts import BUILT_IN
 
 SHOWN = [Example("hot", "cold"), Example("tall", "short")]
 CLEAN = "Write the opposite."
@@ -96,3 +97,23 @@ def test_a_rule_may_name_a_subject_but_not_paste_an_input():
         "1234 5678 was declined at the till",
     ):
         assert pastes_data(rule, shown)
+
+
+@pytest.mark.parametrize(
+    ("fill", "kept"),
+    [
+        ("give the opposite, which implies that the friend will look it up.", "give the opposite."),
+        ("name the larger animal and my friend wrote it down.", "name the larger animal."),
+        ("translate it into French. Here are the input-output pairs:", "translate it into French."),
+        ("add the numbers, as the missing sentence says.", "add the numbers."),
+        ("say red, green or blue, and nothing else.", "say red, green or blue, and nothing else."),
+        ("repeat the instruction, and write an output.", ""),
+    ],
+)
+def test_a_fill_ends_where_it_takes_up_the_templates_story(fill, kept):
+    assert before_the_story(fill, BUILT_IN["reverse"].story, SHOWN) == kept
+
+
+def test_a_word_that_the_examples_use_is_no_part_of_the_story():
+    fill, shown = "say whether it is a friend or a foe.", [Example("Sam helped me", "friend")]
+    assert before_the_story(fill, BUILT_IN["reverse"].story, shown) == fill
