@@ -1,4 +1,4 @@
-"""The saved figures as Markdown: each target with its result, then the rows behind them."""
+"""The saved figures as Markdown: a summary, then the rows behind them."""
 
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean, mean
@@ -19,7 +19,7 @@ def tables(results: Results) -> str:
     grids += ("our share of the matmul rate", "same score")
     free = ("tokens written a second", "ours", "vLLM", "Ollama", "ours in int8")
     parts = [
-        (("measure", "target", "measured", "met"), _targets(results)),
+        (("measure", "result"), _summary(results)),
         (grids, _grids(results)),
         (free, _free(results)),
     ]
@@ -62,21 +62,20 @@ def _free(results: Results) -> Iterator[Line]:
             yield (f"{rows} at once, {size}", *rates)
 
 
-def _targets(results: Results) -> Iterator[Line]:
-    for measure, target, judge in [
-        ("grids against vLLM", "2.5x, none under 1.5x", _against_vllm),
-        ("free replies against the faster peer", "never behind", _against_the_faster),
-        ("int8 against our default, at 1 and 4 rows", "1.5x", _int8),
-        ("`ape.evaluate` against lm-eval", "8x", _execution),
-        ("share of the matmul rate, scoring on the 3B", "85%", _share),
-        ("peak memory, 3B", "1.2 times the weights, `memory_mb` and 1 GB", _memory),
-        ("winners changed by int8, 1.7B", "", _rankings),
+def _summary(results: Results) -> Iterator[Line]:
+    for measure, describe in [
+        ("grids against vLLM", _against_vllm),
+        ("free replies against the faster peer", _against_the_faster),
+        ("int8 against our default, at 1 and 4 rows", _int8),
+        ("`ape.evaluate` against lm-eval", _execution),
+        ("share of the matmul rate, scoring on the 3B", _share),
+        ("peak memory, 3B", _memory),
+        ("winners changed by int8, 1.7B", _rankings),
     ]:
         try:
-            text, met = judge(results)
+            yield measure, describe(results)
         except KeyError:
-            text, met = "not run", None
-        yield measure, target, text, {True: "yes", False: "no", None: ""}[met]
+            yield measure, "not run"
 
 
 def _by_size(ratios: dict[str, list[float]]) -> str:
@@ -85,56 +84,53 @@ def _by_size(ratios: dict[str, list[float]]) -> str:
     )
 
 
-def _against_vllm(results: Results) -> tuple[str, bool]:
+def _against_vllm(results: Results) -> str:
     speedups = [_speedup(results, size, grid) for size in SIZES for grid in GRIDS]
     usual, least = geometric_mean(speedups), min(speedups)
-    return f"{usual:.1f}x, least {least:.1f}x", usual >= 2.5 and least >= 1.5
+    return f"{usual:.1f}x, least {least:.1f}x"
 
 
-def _against_the_faster(results: Results) -> tuple[str, bool]:
+def _against_the_faster(results: Results) -> str:
     def ratio(size: str, rows: int) -> float:
         peers = (_rate(results, side, size, rows) for side in ("vllm", "ollama"))
         return _rate(results, "ours", size, rows) / max(peers)
 
     ratios = {size: [ratio(size, rows) for rows in FREE_ROWS] for size in SIZES}
-    return _by_size(ratios), min(map(min, ratios.values())) >= 1
+    return _by_size(ratios)
 
 
-def _int8(results: Results) -> tuple[str, bool]:
+def _int8(results: Results) -> str:
     ratios = {
         size: [_rate(results, "int8", size, n) / _rate(results, "ours", size, n) for n in (1, 4)]
         for size in SIZES
     }
-    return _by_size(ratios), min(map(min, ratios.values())) >= 1.5
+    return _by_size(ratios)
 
 
-def _execution(results: Results) -> tuple[str, bool]:
+def _execution(results: Results) -> str:
     rows = {task: results[f"lm_eval/{task}"] for task in EXECUTION}
-    text = "; ".join(
+    return "; ".join(
         f"`{task}` {row['peer'] / row['ours']:.1f}x, "
         f"on {row['peer_tokens'] / row['our_tokens']:.1f}x fewer tokens, "
         f"{row['agreement']:.0%} scored alike"
         for task, row in rows.items()
     )
-    return text, all(row["peer"] / row["ours"] >= 8 for row in rows.values())
 
 
-def _share(results: Results) -> tuple[str, bool]:
+def _share(results: Results) -> str:
     ours = results["ours/3B"]
-    text = f"{ours['share']:.0%} of about {ours['rate'] / 1e9:.0f} GFLOP/s in {ours['dtype']}"
-    return text, ours["share"] >= 0.85
+    return f"{ours['share']:.0%} of about {ours['rate'] / 1e9:.0f} GFLOP/s in {ours['dtype']}"
 
 
-def _memory(results: Results) -> tuple[str, bool]:
+def _memory(results: Results) -> str:
     ours = results["ours/3B"]
-    most = 1.2 * ours["weights_mib"] + ours["memory_mb"] + 1024
-    return f"{ours['peak_mib']:,.0f} MiB, of {most:,.0f} allowed", ours["peak_mib"] <= most
+    return f"{ours['peak_mib']:,.0f} MiB, for weights of {ours['weights_mib']:,.0f}"
 
 
-def _rankings(results: Results) -> tuple[str, None]:
+def _rankings(results: Results) -> str:
     row = results["rankings/1.7B"]
     return (
         f"{row['winner_changed']:.0%}, costing {100 * row['accuracy_lost']:.1f} points; "
         f"{row['verdicts_changed']:.1%} of scores differ, "
         f"and log-probabilities by {row['logprob_gap']:.2f} on average"
-    ), None
+    )

@@ -3,7 +3,7 @@
 import pytest
 
 import ape
-from benchmarks.verdict import simulate
+from benchmarks.search.verdict import simulate
 from tests.simulation import Scripted, Simulated, improving, questions, skill_of, steady
 
 PLAIN = {"reflect": {"rounds": 0}, "demos": {"max": 0}, "cache": False}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import ape
 from ape.core.requests import as_text
 from ape.runs import storable
-from benchmarks.edits import outcome, simulate
+from benchmarks.editing.simulated import outcome, simulate
 from tests.backends.remote.searching import outcome as stored_outcome
 from tests.house_rules import (
     INERT,

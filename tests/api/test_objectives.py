@@ -6,7 +6,7 @@ import pytest
 
 import ape
 from ape.report.terminal import print_findings
-from benchmarks.rare_labels import measure
+from benchmarks.search.rare_labels import measure
 from tests.simulation import Scripted, luck
 
 ROWS = [(f"case {n}", "fine" if n % 20 else "fraud") for n in range(800)]

@@ -8,7 +8,7 @@ from ape.score.profile import profile_answers
 from ape.score.text_metrics import TEXT_METRICS
 from ape.suites import arithmetic, bbii, instruction_induction, truthfulqa
 from ape.suites.experiments.reasoning import answer_trigger
-from benchmarks import transcripts
+from benchmarks.grading import transcripts
 
 pytestmark = pytest.mark.usefixtures("real_data")
 

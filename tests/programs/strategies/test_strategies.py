@@ -7,7 +7,7 @@ from ape.core.prompts import Layout, Prompt
 from ape.core.replies import Failure, Generation
 from ape.core.requests import Message, as_text
 from ape.programs.task import ASK_FOR_ANSWER
-from benchmarks.voting import exact_vote, perfect_verifier, simulate
+from benchmarks.strategies.voting import exact_vote, perfect_verifier, simulate
 from tests.helpers import Spy, reversed_words
 
 WORDS = reversed_words(12)

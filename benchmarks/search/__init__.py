@@ -1,1 +1,0 @@
-"""The parts shared by the benchmarks of search quality: peers, racing and ablation."""
