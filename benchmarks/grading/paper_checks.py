@@ -1,4 +1,7 @@
-"""Checks of the suites' data and metrics that need no model: python -m benchmarks.grading.paper_checks"""
+"""Checks of the suites' data and metrics that need no model.
+
+python -m benchmarks.grading.paper_checks
+"""
 
 from statistics import fmean
 

@@ -1,6 +1,6 @@
 """Votes, best-of-n and adaptive compute through `ape.evaluate`, on a model of known accuracy.
 
-`python -m benchmarks.strategies.voting`. The exact values come from summing over all counts of votes.
+`python -m benchmarks.strategies.voting`. The exact values sum over all counts of votes.
 """
 
 import argparse
