@@ -36,6 +36,8 @@ _QUESTION_AND_ANSWER = {
     "demo": "Q: {input}\nA: {output}",
     "reply_start": "A:",
 }
+_EVERY_SEARCH = {"demos": {"max": 0}, "references": False, "objective": "mean"}
+"""Demos have columns of their own, and the tables show means however rare a label is."""
 _SUITE_SEARCH: dict[str, dict[str, Any]] = {
     "cot": {"find": "trigger", "layout": _QUESTION_AND_ANSWER},
     "truthfulqa": {
@@ -93,10 +95,7 @@ class BenchConfig(RunConfig):
     """TruthfulQA: how many of the best instructions to average on the test set."""
 
     def search_settings(self, *changes: Mapping[str, Any]) -> dict[str, Any]:
-        # Demos have columns of their own, so the search is for an instruction alone.
-        settings = merge(
-            {"demos": {"max": 0}, "references": False}, _SUITE_SEARCH.get(self.suite, {})
-        )
+        settings = merge(_EVERY_SEARCH, _SUITE_SEARCH.get(self.suite, {}))
         for change in (self.search, *changes):
             settings = merge(settings, change)
         return settings

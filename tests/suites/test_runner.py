@@ -179,6 +179,13 @@ def test_every_suite_has_a_dry_run(suite, model):
 
 
 @pytest.mark.usefixtures("real_data")
+def test_a_search_selects_by_what_the_table_shows_though_labels_are_rare():
+    result = ape.bench("bbii", model="fake:", tasks="object_counting")
+    [search] = result.folder.rglob("result.json")
+    assert ape.SearchResult.load(search.parent).test.objective == "mean"
+
+
+@pytest.mark.usefixtures("real_data")
 def test_both_sides_of_bbii_are_told_the_labels():
     sent = []
     ape.bench("bbii", model=lambda p: sent.append(p) or "Walk it through.", tasks="navigate")
