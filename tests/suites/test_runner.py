@@ -223,6 +223,13 @@ def test_chain_of_thought_sends_kojimas_prompts():
     assert {chain, f"{chain} be careful.\nTherefore, the answer (arabic numerals) is"} <= {*sent}
 
 
+@pytest.mark.usefixtures("real_data")
+def test_chain_of_thought_reads_a_count_in_a_sentence():
+    layout = {"layout": {"chat": False}}
+    result = ape.bench("cot", model=lambda p: " 9 objects.", tasks="object_counting", search=layout)
+    assert all(row[2] > 0 for row in result.table.rows)
+
+
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.name)
 def test_every_config_loads(path):
     suite = "bbii" if path.stem == "smoke" else None

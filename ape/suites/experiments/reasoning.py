@@ -1,10 +1,12 @@
 """Zero-shot chain of thought: no trigger, two published ones, and the one that APE finds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from ape.core.statistics import paired_interval
 from ape.core.templates import escape
+from ape.score.numbers import number_alone
 from ape.suites import arithmetic, bbii
 from ape.suites.config import BenchConfig
 from ape.suites.records import Column, TaskRecord, by_task, pool_seeds
@@ -37,7 +39,10 @@ _PUBLISHED = {
 
 
 def load_task(name: str) -> SuiteTask:
-    return arithmetic.load_task(name) if name in arithmetic.TASKS else bbii.load_task(name)
+    """After reasoning, a model answers in a sentence, so a number is read as one."""
+    task = arithmetic.load_task(name) if name in arithmetic.TASKS else bbii.load_task(name)
+    is_numeric = all(any(number_alone(a) is not None for a in e.answers) for e in task.test)
+    return replace(task, metric="number") if is_numeric else task
 
 
 def answer_trigger(task: SuiteTask) -> str:
