@@ -31,6 +31,10 @@ _SCALE = r"([1-5])(?:\s*/\s*5)?(?![.,]?\d|\s*/)"
 _ONLY_A_GRADE = re.compile(rf"[\W_]*{_SCALE}(?![.)] +\S.*\n+\W*\d[.)] )\W*")
 # A grade within quotation marks may be the answer's own words.
 _NAMED_GRADE = re.compile(rf"(?<![\"'“])\bgrade(?: is| of)?[^\w\"'“]*{_SCALE}\W*", re.IGNORECASE)
+_NO_GRADE = (
+    "the judge gave no grade from 1 to 5, though it was asked twice (if that keeps happening, "
+    "set judge to a stronger model)"
+)
 _REPLY_TOKENS, _SECOND_REPLY_TOKENS = 64, 1024
 
 
@@ -98,6 +102,6 @@ def _read_grade(reply: Generation | Failure) -> Grade | Failure:
     if not found and (reply.finish_reason != "length" or not re.match(r"\W*1[.)] ", text)):
         found = _ONLY_A_GRADE.match(text)
     if not found:
-        return Failure("the judge gave no grade from 1 to 5, though it was asked twice")
+        return Failure(_NO_GRADE)
     reason = f"{text[: found.start()].strip('* ')} {text[found.end() :]}".strip()
     return Grade((int(found[1]) - 1) / 4, reason, reply.usage)
