@@ -50,8 +50,10 @@ _EMPTY_WORDS = frozenset(
 _LONG_COPY = 24
 """Characters. An input this long in an instruction is a copy, even without its answer."""
 _LONG_STRETCH = 7
-_CLAUSE_END = re.compile(r"[,;:]|(?<=[.!?])(?= )| (?=(?:and|as|but|so|where|which|who)\b)")
-_ABOUT_THE_GAP = ("missing sentence", "missing part", "missing text", "text above", "dots")
+_CLAUSE_END = re.compile(
+    r"[,;:](?= )|(?<=[.!?])(?= )| (?=(?:and|as|but|so|where|which|who|for|from|to)\b)"
+)
+_ABOUT_THE_GAP = ("missing sentence", "text above", "three dots")
 _IDENTIFIER = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+|\d[\d -]{4,}\d")
 
 
@@ -73,13 +75,13 @@ def clean_proposal(reply: str, *, shown: Sequence[Example], lead: str = "") -> s
 def before_the_story(fill: str, story: Sequence[str], shown: Sequence[Example]) -> str:
     """A chat model that fills a gap tends to run on into the tale around it, which the target
     never sees. A word that the examples use too may be the task's own."""
-    known = " ".join(f"{example.input} {example.output}" for example in shown).casefold()
-    words = [word for word in (*story, *_ABOUT_THE_GAP) if word.casefold() not in known]
-    starts = (re.search(rf"\b{re.escape(word)}", fill, re.IGNORECASE) for word in words)
-    echo = min((found.start() for found in starts if found), default=None)
-    if echo is None:
+    known = " ".join(f"{example.input} {example.output}" for example in shown)
+    words = [re.compile(rf"(?i)\b{re.escape(word)}s?\b") for word in (*story, *_ABOUT_THE_GAP)]
+    echoes = [found for word in words if not word.search(known) and (found := word.search(fill))]
+    if not echoes:
         return fill
-    ends = [found.start() for found in _CLAUSE_END.finditer(fill, 0, echo)]
+    echo = min(found.start() for found in echoes)
+    ends = [found.start() for found in _CLAUSE_END.finditer(fill) if found.start() < echo]
     kept = fill[: max(ends, default=0)].rstrip(",;: ")
     return kept + "." * kept[-1:].isalnum()
 

@@ -86,7 +86,7 @@ BUILT_IN = {
         MetaPrompt(
             name="reverse",
             template=f"I instructed my friend to {{instruction}}. {_PAIRS}",
-            story=("friend", "instruct", "input-output", "every one of the"),
+            story=("friend", "instruction", "input-output", "every one of the"),
         ),
         MetaPrompt(
             name="professor",
@@ -95,7 +95,7 @@ BUILT_IN = {
                 "Here are the Professor's responses:\n\n{demos}"
             ),
             demo="Q: {input}\nA: {output}",
-            story=("professor", "instruct"),
+            story=("professor", "instruction"),
         ),
     )
 }

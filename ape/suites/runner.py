@@ -26,6 +26,8 @@ from ape.suites.records import FORMAT_VERSION, TaskRecord, by_task
 from ape.suites.trial import Trial
 
 _RECORD = TypeAdapter(TaskRecord)
+_PROTOCOL = 2
+"""Rises whenever an experiment measures otherwise, so that no table mixes in older scores."""
 _HOPELESS = 3
 """This many equal errors, with no task finished, point to a fault that dooms them all."""
 
@@ -65,7 +67,7 @@ def bench(
     """
     plan = Plan.load(suite, config, settings)
     named = {role: getattr(model, "name", model) for role, model in plan.objects.items()}
-    inputs = (named, [task.test for task in plan.tasks])
+    inputs = (_PROTOCOL, named, [task.test for task in plan.tasks])
     with suppress(_Unfinished), open_run("bench", plan.config, inputs, on_event=on_event) as run:
         result = _Bench(plan, run, on_event or ignore_event).work()
         if result.status != "complete":

@@ -107,6 +107,10 @@ def test_a_rule_may_name_a_subject_but_not_paste_an_input():
         ("translate it into French. Here are the input-output pairs:", "translate it into French."),
         ("add the numbers, as the missing sentence says.", "add the numbers."),
         ("say red, green or blue, and nothing else.", "say red, green or blue, and nothing else."),
+        ("write the opposite for each input-output pair.", "write the opposite."),
+        ("add 1,000 to it for my friend.", "add 1,000 to it."),
+        ("say red, green or blue to my friend.", "say red, green or blue."),
+        ("rewrite it in a friendly tone.", "rewrite it in a friendly tone."),
         ("repeat the instruction, and write an output.", ""),
     ],
 )
