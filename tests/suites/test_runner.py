@@ -112,9 +112,9 @@ class TestInstructionInduction:
     @pytest.mark.parametrize("name", ["candidates", "mode", "scorer", "resampling"])
     def test_an_ablation_has_a_column_for_each_variant(self, name):
         path = CONFIGS / f"ablation-{name}.yaml"
-        result = bench(config=path, proposer="fake:", tasks=TASKS[:1], seeds=1, test_examples=5)
-        variants = list(load_config(BenchConfig, path, {}).variants)
-        assert list(result.table.header[4:-1]) == variants
+        config = load_config(BenchConfig, path, {}).model_copy(update={"proposer_options": {}})
+        result = bench(config=config, proposer="fake:", tasks=TASKS[:1], seeds=1, test_examples=5)
+        assert list(result.table.header[4:-1]) == list(config.variants)
 
     @pytest.mark.parametrize(
         ("settings", "message"),
