@@ -1,5 +1,7 @@
 """transformers' own answers, one sequence at a time, to hold the engine to."""
 
+import os
+
 import torch
 from transformers import AutoConfig, AutoTokenizer
 
@@ -7,9 +9,12 @@ from ape.backends.hf.checkpoint import quiet_transformers
 from ape.backends.loading import load_backend
 from tests.backends.hf.tiny import model_class
 
+DEVICE = os.environ.get("APE_TEST_DEVICE", "cpu")
+"""Of the engine. The reference stays on the CPU."""
+
 
 def open_backend(name, **options):
-    return load_backend(f"hf:{name}", **{"dtype": "float32", "device": "cpu", **options})
+    return load_backend(f"hf:{name}", **{"dtype": "float32", "device": DEVICE, **options})
 
 
 class Reference:
