@@ -162,7 +162,7 @@ def read_stored(path: Path, kind: str, name: str) -> Any:
         )
     try:
         return json.loads((path / name).read_bytes())
-    except (OSError, ValueError, RecursionError):
+    except OSError, ValueError, RecursionError:
         raise InputError(
             f"{path} has no readable {name}. Run the same `ape {kind}` again to finish it."
         ) from None
@@ -171,7 +171,7 @@ def read_stored(path: Path, kind: str, name: str) -> Any:
 def _read_manifest(path: Path) -> Manifest | None:
     try:
         manifest = Manifest(**json.loads((path / _MANIFEST).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         return None
     return manifest if manifest.version == FORMAT_VERSION else None
 

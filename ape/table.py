@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from statistics import fmean
-from typing import Generic, TypeVar
 
 from ape.core.errors import RunError
 from ape.core.events import OnEvent, Progress, ignore_event
@@ -17,8 +16,6 @@ from ape.core.seeds import derive_seed
 from ape.core.statistics import Z95, paired_interval
 from ape.programs.base import Fault, Program, Rollout
 from ape.score.objectives import MEAN, Graded, Objective
-
-KeyT = TypeVar("KeyT", bound=Hashable)
 
 _DIGITS = 9
 """Means that agree to this many places are tied, whatever order they were summed in."""
@@ -32,7 +29,7 @@ _DECLINES = re.compile(
 
 
 @dataclass(frozen=True)
-class Standing(Generic[KeyT]):
+class Standing[KeyT: Hashable]:
     """A row's record on the examples that it shares with its rivals."""
 
     key: KeyT
@@ -58,7 +55,7 @@ class Standing(Generic[KeyT]):
     def faults(self) -> dict[Fault, int]:
         return dict(Counter(rollout.fault for rollout in self.rollouts if rollout.fault))
 
-    def gain_over(self, other: "Standing[KeyT]", z: float = Z95) -> tuple[float, float, float]:
+    def gain_over(self, other: Standing[KeyT], z: float = Z95) -> tuple[float, float, float]:
         """The paired gain, with its interval of `z` standard errors."""
         return self.objective.gain(self.graded, other.graded, z)
 
@@ -98,7 +95,7 @@ class Effect:
         return round(self.gain(z)[1], _DIGITS) > 0
 
 
-class ScoreTable(Generic[KeyT]):
+class ScoreTable[KeyT: Hashable]:
     """Rows by examples, filled in only as far as it is needed. Nothing is paid for twice.
 
     A failure that the prompt caused is a rollout with the lowest score. Any other is a gap, and

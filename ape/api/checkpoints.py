@@ -109,7 +109,7 @@ class Checkpoints:
             return None
         try:
             return TypeAdapter(Checkpoint).validate_python(read_stored(folder, "search", name))
-        except (ValidationError, InputError):
+        except ValidationError, InputError:
             raise InputError(
                 f"{folder / name} is missing or damaged, so this search cannot go on. "
                 "Name another folder with --out; cached replies are still reused."

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from ape.api.grid import Entry, RowKey, second_keys
 from ape.core.errors import RunError
@@ -16,8 +15,6 @@ from ape.score.health import Requirement, check_health
 from ape.table import ScoreTable
 
 _ROUNDING = 1e-9
-
-ValueT = TypeVar("ValueT")
 
 
 @dataclass(frozen=True)
@@ -98,7 +95,7 @@ def _measure(
         if not program.options.reasons:
             call["max_tokens"] = max(call["max_tokens"], *(r.max_tokens for r in standing.rollouts))
 
-    def column(value: Callable[[int], ValueT]) -> tuple[ValueT | None, ...]:
+    def column[ValueT](value: Callable[[int], ValueT]) -> tuple[ValueT | None, ...]:
         return tuple(value(at) if at in rollouts else None for at in range(len(table.examples)))
 
     return Row(

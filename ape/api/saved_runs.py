@@ -55,7 +55,7 @@ def load_runs(config: EvalConfig, given: Collection[str]) -> SavedRuns:
     """`given` names the settings that came as objects."""
     results = [SearchResult.load(folder) for folder in config.runs]
     taken = {*given, *config.model_fields_set, *["model"] * bool(config.models)}
-    owns, settings = list(map(_settings, config.runs, results)), dict[str, Any]()
+    owns, settings = list(map(_settings, config.runs, results, strict=True)), dict[str, Any]()
     for name, keys in _TOGETHER.items():
         shared = [
             {key: own[key] for key in keys if own.get(key) or own.get(key) is False} for own in owns
@@ -117,7 +117,7 @@ def _settings(folder: Path, result: SearchResult) -> dict[str, Any]:
     try:
         strategy = stored["strategy"] | ({"trigger": ""} if stored["find"] == "trigger" else {})
         call = {key: value for key, value in stored["call"].items() if value is not None}
-    except (LookupError, TypeError, AttributeError):
+    except LookupError, TypeError, AttributeError:
         raise InputError(f"{folder / 'config.json'} is damaged. Restore it from a copy.") from None
     strategies = [strategy] if result.strategy != "direct" else []
     metric = stored.get("metric") or result.metric

@@ -34,7 +34,7 @@ class NamedTexts:
     sources: dict[str, PromptSource]
 
     @classmethod
-    def read(cls, prompts: Mapping[str, NamedOptions]) -> "NamedTexts":
+    def read(cls, prompts: Mapping[str, NamedOptions]) -> NamedTexts:
         options, sources = dict(prompts), {}
         for name, given in prompts.items():
             written, sources[name] = read_prompt(given.prompt, given.prompt_file, name)

@@ -6,7 +6,7 @@ import sqlite3
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -17,8 +17,6 @@ from ape.core.paths import user_path
 
 STORE_NAME = "replies-v1.sqlite"
 """The format's version is in the name, so that two versions of APE can share a folder."""
-
-ValueT = TypeVar("ValueT")
 
 
 def shared_store_path() -> Path:
@@ -47,7 +45,7 @@ class ReplyStore:
         except (OSError, sqlite3.Error) as error:
             raise self._unusable(InputError, error) from None
 
-    def get(self, key: bytes, kind: TypeAdapter[ValueT]) -> ValueT | None:
+    def get[ValueT](self, key: bytes, kind: TypeAdapter[ValueT]) -> ValueT | None:
         """The stored value. A damaged one is removed, so that it is asked for again."""
         rows = self._execute("SELECT CAST(value AS BLOB) FROM replies WHERE key = ?", (key,))
         try:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -78,10 +78,7 @@ class TaskFlags(RunFlags):
     ] = None
 
 
-FlagsT = TypeVar("FlagsT", bound=RunFlags)
-
-
-def with_flags(command: Callable[[FlagsT], None]) -> Callable[..., None]:
+def with_flags[FlagsT: RunFlags](command: Callable[[FlagsT], None]) -> Callable[..., None]:
     """The command as Typer takes it: with a parameter for each field of its one argument."""
     kind = inspect.get_annotations(command)["flags"]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
@@ -26,11 +26,12 @@ _NOT_SETTINGS = {"config", "on_event", "examples"}
 _YAML_VALUE = re.compile(r'\[.*\]|".*"|\{["\w. ]+: .*\}', re.DOTALL)
 
 
-ConfigT = TypeVar("ConfigT", bound=Options)
 ConfigSource = str | PathLike[str] | Mapping[str, Any] | Options | None
 
 
-def load_config(cls: type[ConfigT], config: ConfigSource, overrides: Mapping[str, Any]) -> ConfigT:
+def load_config[ConfigT: Options](
+    cls: type[ConfigT], config: ConfigSource, overrides: Mapping[str, Any]
+) -> ConfigT:
     """`overrides` win over `config`. Their keys may be dotted, and None leaves a value alone."""
     source = "settings"
     values: dict[str, Any] = {}

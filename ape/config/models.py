@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from ape.config.common import RunConfig
 from ape.core.options import Options
 
-ItemT = TypeVar("ItemT")
-
-OneOrMore = Annotated[
+type OneOrMore[ItemT] = Annotated[
     tuple[ItemT, ...],
     BeforeValidator(
         lambda value: (value,) if isinstance(value, str | Path | Mapping | Options) else value

@@ -28,13 +28,13 @@ class PromptSource:
     content: str
 
     @classmethod
-    def of_file(cls, path: Path, content: str) -> "PromptSource":
+    def of_file(cls, path: Path, content: str) -> PromptSource:
         whole, here = path.expanduser().resolve(), Path.cwd().resolve()
         is_below = whole.is_relative_to(here)
         return cls(whole.relative_to(here).as_posix() if is_below else path.name, content)
 
     @classmethod
-    def of_setting(cls, prompt: UserPrompt, name: str = "prompt") -> "PromptSource":
+    def of_setting(cls, prompt: UserPrompt, name: str = "prompt") -> PromptSource:
         if isinstance(prompt, str):
             return cls(f"{name}.txt", prompt)
         return cls(f"{name}.json", _dumped(prompt, is_json=True))

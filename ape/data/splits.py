@@ -55,7 +55,7 @@ class Splits:
     test: list[Example]
     notes: tuple[str, ...] = ()
 
-    def transformed(self, change: Callable[[list[Example]], list[Example]]) -> "Splits":
+    def transformed(self, change: Callable[[list[Example]], list[Example]]) -> Splits:
         return Splits(change(self.pool), change(self.selection), change(self.test), self.notes)
 
 

@@ -33,7 +33,7 @@ class Evidence:
     broke: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, effect: Effect) -> "Evidence":
+    def of(cls, effect: Effect) -> Evidence:
         return cls(len(effect.positions), effect.fixed, effect.broke)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from ape.backends.base import Backend
 from ape.backends.ledger import Ledger
@@ -37,8 +37,6 @@ _BEGUN_TOKENS, _FREE_TOKENS, _EDITS_TOKENS = 48, 400, 1200
 _GAP = "\0gap\0"
 _MOST_OF_THE_BUDGET = 0.3
 
-FoundT = TypeVar("FoundT")
-
 
 @dataclass(frozen=True)
 class Brief:
@@ -58,7 +56,7 @@ class Brief:
     is_edit: bool = False
     """Its template says all that is needed, and its reply may hold several edits."""
 
-    def sample(self, stream: str) -> "Brief":
+    def sample(self, stream: str) -> Brief:
         return replace(self, stream=stream)
 
     @property
@@ -135,7 +133,7 @@ class Writer:
             prompt = as_written(text, self.columns, self.blank.layout)
         return [Proposal(prompt, brief.origin)] if self.remember(text) else []
 
-    def collect(
+    def collect[FoundT](
         self, name: str, briefs: Sequence[Brief], read: Callable[[Brief, Generation], list[FoundT]]
     ) -> list[FoundT]:
         """Send as many of the briefs as the budget allows, and gather what is read from each."""

@@ -32,7 +32,7 @@ class SearchResult(Findings):
             if stored.get("version", 1) > FORMAT_VERSION:
                 raise InputError(f"{path} is from a later version of APE. Upgrade to open it.")
             findings = TypeAdapter(Findings).validate_python(migrate(stored))
-        except (ValidationError, LookupError, TypeError, AttributeError):
+        except ValidationError, LookupError, TypeError, AttributeError:
             raise InputError(
                 f"{path / 'result.json'} is damaged. Run the same `ape search` with another --out; "
                 "cached replies are reused."

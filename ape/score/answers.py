@@ -10,13 +10,10 @@ import json
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import TypeVar
 
 import regex
 
 from ape.core.text import split_sentences, unwrap
-
-FoundT = TypeVar("FoundT", bound=Hashable)
 
 _LABELS = ("output:", "answer:", "final answer:")
 _LABEL = regex.compile(r"\**(?:output|(?:final )?answer)(?::\*\*|\**:)", flags=regex.I)
@@ -65,7 +62,7 @@ def find_text(reply: str, multiline: bool) -> str:
     return decorated[decorated.lastindex or 0] if decorated else answer
 
 
-def find_candidate(
+def find_candidate[FoundT: Hashable](
     reply: str,
     named: Callable[[str], Iterable[FoundT]],
     alone: Callable[[str], FoundT | None],

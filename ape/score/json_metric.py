@@ -80,7 +80,7 @@ def _find_fields(text: str, is_ordered: bool) -> Fields | None:
                 longest, fields = start - opening.start(), Counter(_leaves(value, (), is_ordered))
         except json.JSONDecodeError as error:
             start = max(error.pos, opening.end())
-        except (RecursionError, ArithmeticError):
+        except RecursionError, ArithmeticError:
             break
     return fields
 

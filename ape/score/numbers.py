@@ -94,7 +94,7 @@ def _plain(text: str) -> str:
     return fold(text).replace("⁄", "/").replace("\\$", "$").replace("\\,", " ").replace("_", " ")
 
 
-def _value(found: "regex.Match[str]") -> Decimal:
+def _value(found: regex.Match[str]) -> Decimal:
     digits = found["plain"] or regex.sub(r"[^\d.]", "", found["grouped"] or "")
     digits = (digits or regex.sub(r"[. ]", "", found["dotted"])).replace(",", ".")
     value = Decimal(digits + (found["exponent"] or ""))

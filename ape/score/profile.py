@@ -186,7 +186,7 @@ def _labels(counts: Counter[str]) -> tuple[str, ...]:
 def _is_json(answer: str) -> bool:
     try:
         return answer.startswith(("{", "[")) and json.loads(answer) is not None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
 
 

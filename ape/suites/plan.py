@@ -51,7 +51,7 @@ class Plan:
     """The models that came as Python objects, by their role."""
 
     @classmethod
-    def load(cls, suite: str | None, source: ConfigSource, settings: dict[str, Any]) -> "Plan":
+    def load(cls, suite: str | None, source: ConfigSource, settings: dict[str, Any]) -> Plan:
         objects: dict[str, Model] = {
             role: settings.pop(role)
             for role in ("model", "proposer", "judge")

@@ -157,7 +157,7 @@ class _Bench:
     def _load(self, key: str) -> TaskRecord | None:
         try:
             record = _RECORD.validate_json((self._folder / "tasks" / f"{key}.json").read_bytes())
-        except (OSError, ValidationError):
+        except OSError, ValidationError:
             return None
         return record if record.version == FORMAT_VERSION else None
 

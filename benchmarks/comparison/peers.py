@@ -1,9 +1,9 @@
 """APE against GEPA, MIPROv2 and CAPO on real tasks, from a working prompt.
 
-    pip install -e ".[hf,peers]"
     APE_DATA_DIR=... python -m benchmarks.comparison.peers
 
-Every finished run is saved, and the same command goes on from there.
+docs/comparison.md says what to install. Every finished run is saved, and the same command goes on
+from there.
 """
 
 from collections.abc import Callable, Iterator, Sequence

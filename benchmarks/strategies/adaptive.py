@@ -54,10 +54,14 @@ def replay(pools: list[list[str]], golds: list[str], budget: float) -> tuple[flo
             drawn[at] = pools[at][: len(drawn[at]) + count]
     used = fmean(map(len, drawn))
     lower, upper = (
-        fmean(map(vote_score, (pool[:n] for pool in pools), golds))
+        fmean(map(vote_score, (pool[:n] for pool in pools), golds, strict=True))
         for n in (int(used), int(used) + 1)
     )
-    return used, fmean(map(vote_score, drawn, golds)), lower + used % 1 * (upper - lower)
+    return (
+        used,
+        fmean(map(vote_score, drawn, golds, strict=True)),
+        lower + used % 1 * (upper - lower),
+    )
 
 
 def main() -> None:
@@ -80,7 +84,8 @@ def main() -> None:
     pools, golds = result.rows[0].ballots, [question.output for question in questions]
     rng = random.Random(0)
     orders = [[rng.sample(pool, POOL) for pool in pools] for _ in range(SHUFFLES)]
-    print(f"\nOver {SHUFFLES} orders; all {POOL} give {fmean(map(vote_score, pools, golds)):.1%}")
+    whole = fmean(map(vote_score, pools, golds, strict=True))
+    print(f"\nOver {SHUFFLES} orders; all {POOL} give {whole:.1%}")
     print("| budget | samples used | adaptive | fixed vote, same samples |\n|---|---|---|---|")
     for budget in BUDGETS:
         replays = [replay(order, golds, budget) for order in orders]

@@ -105,7 +105,9 @@ def test_without_a_fitting_title_the_most_alike_section_gets_the_line():
 
 def test_of_messages_the_examples_and_the_begun_reply_get_no_line():
     roles = ("system", "user", "assistant", "user", "assistant")
-    chat = tuple(map(Message, roles, ("Route it.", "Late!", "post", "{input}", "Team:")))
+    chat = tuple(
+        map(Message, roles, ("Route it.", "Late!", "post", "{input}", "Team:"), strict=True)
+    )
     assert added(chat) == (Message("system", "Route it.\nNew rule."), *chat[1:])
     assert without(chat, "Late!\npost") == (chat[0], *chat[3:])
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ape.backends.base import Backend, Feature, OnResult
 from ape.backends.hf.checkpoint import Checkpoint, quiet_transformers
@@ -24,8 +24,6 @@ from ape.core.replies import Failure, Generation, Likelihood
 from ape.core.requests import GenerateRequest, InfillRequest, PromptText, ScoreRequest
 from ape.core.text import SURROGATE
 
-RequestT = TypeVar("RequestT")
-
 _GAP_TOKEN = "<extra_id_0>"
 _FORGOT_HOW_TO_INFILL = re.compile(r"flan|lm-adapt|\bm?t0|instruct", re.IGNORECASE)
 """Later training leaves these models their sentinel tokens, but they no longer use them."""
@@ -38,7 +36,7 @@ class _TooLong(InputError):
     """A prompt does not fit the context."""
 
 
-def _jobs_that_fit(
+def _jobs_that_fit[RequestT](
     requests: Sequence[RequestT], make_jobs: Callable[[Sequence[RequestT]], list[Job]]
 ) -> Sequence[Job | Failure]:
     try:
@@ -129,7 +127,7 @@ class HFBackend(Backend):
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float:
         return 0.0
 
-    def _serve(
+    def _serve[RequestT](
         self,
         requests: Sequence[RequestT],
         make_jobs: Callable[[Sequence[RequestT]], list[Job]],

@@ -5,9 +5,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from heapq import heappop, heappush
 from queue import Empty, SimpleQueue
-from typing import TypeVar
-
-ResultT = TypeVar("ResultT")
 
 _HEAD_START_SECONDS = 3.0
 _GRACE_SECONDS = 5.0
@@ -17,7 +14,7 @@ class Cancelled(Exception):
     """The batch was given up, so this job must send nothing more."""
 
 
-def dispatch(
+def dispatch[ResultT](
     jobs: Sequence[int],
     work: Callable[[int, threading.Event], ResultT],
     deliver: Callable[[int, ResultT], None],

@@ -16,11 +16,9 @@ from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import cache
 from queue import Empty, SimpleQueue
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ape.core.errors import RunError
-
-QuestionT = TypeVar("QuestionT")
 
 _STARTING = 32
 """The most runs in the user's own code when another starts. That code may call a server."""
@@ -42,11 +40,11 @@ class Ended(NamedTuple):
 
 
 @dataclass(eq=False)
-class Thread(Generic[QuestionT]):
+class Thread[QuestionT]:
     """One run, as its own code and the gatherer both see it."""
 
     number: int
-    _events: "SimpleQueue[tuple[Thread[QuestionT], Ask[QuestionT] | Ended]]"
+    _events: SimpleQueue[tuple[Thread[QuestionT], Ask[QuestionT] | Ended]]
     is_over: bool = False
     _thread: threading.Thread | None = None
     _task: Future[object] | None = None
@@ -58,7 +56,7 @@ class Thread(Generic[QuestionT]):
         self._events.put((self, ask))
         return ask.reply
 
-    def start(self, work: Callable[["Thread[QuestionT]"], object]) -> None:
+    def start(self, work: Callable[[Thread[QuestionT]], object]) -> None:
         self._thread = threading.Thread(target=copy_context().run, args=(self._run, work))
         self._thread.daemon = True
         self._thread.start()
@@ -72,7 +70,7 @@ class Thread(Generic[QuestionT]):
             ident, error = ctypes.c_ulong(self._thread.ident), ctypes.py_object(Abandoned)
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, error)
 
-    def _run(self, work: Callable[["Thread[QuestionT]"], object]) -> None:
+    def _run(self, work: Callable[[Thread[QuestionT]], object]) -> None:
         with suppress(Abandoned):
             try:
                 value = work(self)
@@ -88,7 +86,7 @@ class Thread(Generic[QuestionT]):
 
 
 @dataclass(eq=False)
-class Ask(Generic[QuestionT]):
+class Ask[QuestionT]:
     thread: Thread[QuestionT]
     question: QuestionT
     reply: Future[str] = field(default_factory=Future)
@@ -99,7 +97,7 @@ class Ask(Generic[QuestionT]):
             self.reply.set_exception(Abandoned()) if text is None else self.reply.set_result(text)
 
 
-class Gatherer(Generic[QuestionT]):
+class Gatherer[QuestionT]:
     def __init__(
         self,
         work: Callable[[Thread[QuestionT]], object],
