@@ -1,6 +1,5 @@
 """The long beginnings that requests share, which a provider's cache bills at a fraction."""
 
-import os
 import re
 import time
 from bisect import bisect_right
@@ -71,7 +70,7 @@ def _runs(texts: Sequence[str], least: int, start: int = 0) -> Iterator[tuple[li
         head, end = texts[at][:least], at + 1
         while end < len(texts) and len(head) == least and texts[end].startswith(head):
             end += 1
-        shared = os.path.commonprefix([texts[at], texts[end - 1]])  # noqa: RUF071
+        shared = _common_start(texts[at], texts[end - 1])
         rest = list(range(start + at, start + end))
         if len(rest) > 2:
             inner = _runs(texts[at:end], int(len(shared) * (1 + _SLACK)) + 1, start + at)
@@ -85,6 +84,11 @@ def _runs(texts: Sequence[str], least: int, start: int = 0) -> Iterator[tuple[li
         if rest:
             yield rest, shared
         at = end
+
+
+def _common_start(first: str, second: str) -> str:
+    places = range(len(first))
+    return first[: bisect_right(places, False, key=lambda at: first[: at + 1] != second[: at + 1])]
 
 
 def _tidy(shared: str) -> str:
