@@ -54,6 +54,8 @@ class Fault(Exception):
     ) -> None:
         super().__init__(text)
         self.cause, self.field, self.retry_after = cause, field, retry_after
+        self.had_company = False
+        """Whether other requests were in flight during the attempt."""
 
     @property
     def passing(self) -> bool:

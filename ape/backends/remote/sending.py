@@ -4,13 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from tenacity import (
-    RetryCallState,
-    Retrying,
-    retry_if_exception,
-    stop_after_attempt,
-    wait_random_exponential,
-)
+from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_exponential
 
 from ape.backends.ledger import Ledger
 from ape.backends.remote.dispatch import Cancelled
@@ -69,12 +63,18 @@ class Sender:
                 self._raise_if_doomed(fault)
                 raise
 
+        def gives_up(state: RetryCallState) -> bool:
+            fault = _fault(state)
+            # APE's other requests may have caused this limit, and the throttle is yet to settle.
+            crowded_out = fault.cause is Cause.RATE_LIMIT and fault.had_company
+            return state.attempt_number >= (attempts or self._options.attempts) and not crowded_out
+
         def sleep(seconds: float) -> None:
             cancelled.wait(seconds)
 
         retrying = Retrying(
             retry=retry_if_exception(lambda error: isinstance(error, Fault) and error.passing),
-            stop=stop_after_attempt(attempts or self._options.attempts),
+            stop=gives_up,
             wait=self._wait,
             before_sleep=self._raise_if_never_reached,
             sleep=sleep,

@@ -18,7 +18,7 @@ class Throttle:
     def __init__(self, most: int) -> None:
         self._most = most
         self._limit = float(most)
-        self._in_flight = self._round = 0
+        self._in_flight = self._round = self._entries = 0
         self._freed = threading.Condition()
 
     @property
@@ -31,11 +31,13 @@ class Throttle:
         with self._freed:
             self._freed.wait_for(lambda: self._in_flight < self.limit)
             self._in_flight += 1
-            entered = self._round
+            self._entries += 1
+            entered, entry, had_company = self._round, self._entries, self._in_flight > 1
         try:
             yield
         except Fault as fault:
             with self._freed:
+                fault.had_company = had_company or self._entries > entry
                 # Requests that left together fail together, which is one signal, not many.
                 if fault.cause in (Cause.RATE_LIMIT, Cause.STALLED) and entered == self._round:
                     self._limit = max(1.0, self._limit * _DECREASE)

@@ -134,12 +134,26 @@ def test_retry_after_in_each_form():
     assert retry_after({}) is None
 
 
-def test_concurrency_settles_under_a_rate_limit(server, connect, ledger):
+@pytest.mark.parametrize("attempts", [1, 10])
+def test_concurrency_settles_under_a_rate_limit(server, connect, ledger, attempts):
     server.latency = 0.02
     server.script = lambda body: FAULTS["rate_limit"] if server.in_flight > 3 else None
-    replies = connect(concurrency=32, backoff=0.01).generate(many(150))
-    assert all(isinstance(reply, Generation) for reply in replies)
+    replies = connect(concurrency=32, backoff=0.01, attempts=attempts).generate(many(150))
+    assert {type(reply) for reply in replies} == {Generation}
     assert 0 < ledger.wasted.calls < 150
+
+
+def test_a_request_that_is_always_rate_limited_fails_alone(server, connect):
+    server.latency = 0.02
+    server.script = lambda body: FAULTS["rate_limit"] if "w005" in prompt_of(body) else None
+    replies = connect(attempts=3).generate(many(20))
+    assert [type(reply) for reply in replies] == [Generation] * 5 + [Failure] + [Generation] * 14
+
+
+def test_a_rate_limit_that_never_lifts_ends_the_run(server, connect):
+    server.script = lambda body: FAULTS["rate_limit"] if server.calls > 1 else None
+    with pytest.raises(RunError, match="keeps failing"):
+        connect(attempts=3).generate(many(200))
 
 
 def test_requests_overlap_up_to_the_concurrency(server, connect):
