@@ -33,7 +33,10 @@ _CHAT = re.compile(
     r"|i(?:['’]m| am) (?:sorry|unable)|i can(?:no|['’])t)(?!.*\b(?:never|always|must|do not)\b)",
     re.IGNORECASE,
 )
-_QUOTED = re.compile(r'\A(?:"([^"]*)"|“([^”]*)”|\'([^\']*)\'|`([^`]*)`|\*\*([^*]*)\*\*)\.?\Z')
+_QUOTED = re.compile(
+    r'(?:"((?:[^"]|(?<=[\s(])"[^"]*")*)"?'  # It may hold quotations, and be left open.
+    r"|“([^”]*)”|'([^']*)'|`([^`]*)`|\*\*([^*]*)\*\*)\.?"
+)
 _DEMO_OR_LINE = re.compile(r"(Input:.*\s+Output:.*\n*)|.*\n*")
 _WORD = re.compile(r"[^\W_]+")
 _KEY_PART = re.compile(r"\w+|[^\w\s.,:;!?\"'`]")
@@ -97,12 +100,15 @@ def without_wrapping(reply: str) -> str:
     if _CHAT.match(text, last_start):
         text = text[:last_start].rstrip()
     for _ in range(3):  # A greeting may come before a lead-in, and that before a label.
-        text = _PREAMBLE.sub("", text).lstrip(":, \n")
+        text = _PREAMBLE.sub("", _unquoted(text)).lstrip(":, \n")
         if fenced := _FENCED.fullmatch(text):
             text = fenced[fenced.lastindex or 0].strip()
-    if quoted := _QUOTED.match(text):
-        text = quoted[quoted.lastindex or 0].strip()
-    return text[1:] if text.startswith('"') and text.count('"') % 2 else text
+    return _unquoted(text)
+
+
+def _unquoted(text: str) -> str:
+    quoted = _QUOTED.fullmatch(text)
+    return quoted[quoted.lastindex or 0].strip() if quoted else text
 
 
 def _pieces(text: str) -> list[str]:

@@ -13,6 +13,9 @@ CLEAN = "Write the opposite."
     [
         " write the opposite.",
         '"Write the opposite."',
+        '"Write the opposite.',
+        '"The instruction was to write the opposite."',
+        "**Instruction: Write the opposite.**",
         "```text\nWrite the opposite.\n```",
         "<think>Hot, cold...</think>\nWrite the opposite.",
         "Sure! Here it is:\n\nInstruction: Write the opposite.",
@@ -56,6 +59,18 @@ def test_unusable_replies(reply):
 def test_abbreviations_and_other_scripts_survive():
     for text in ("Negate it, i.e. add a not.", "Name the U.S. state.", "写出反义词。"):
         assert clean_proposal(text, shown=SHOWN) == text
+
+
+@pytest.mark.parametrize(
+    "text", ['"Yes" or "no" for a 5" nail.', 'Write "yes" if so ("no" if not).']
+)
+def test_a_proposal_keeps_its_own_quotes(text):
+    assert clean_proposal(text, shown=SHOWN) == text
+
+
+@pytest.mark.parametrize("end", ['"', ""])
+def test_quotes_come_off_around_a_quotation(end):
+    assert clean_proposal(f'"Write "yes" if so.{end}', shown=SHOWN) == 'Write "yes" if so.'
 
 
 def test_a_lead_makes_an_order():
