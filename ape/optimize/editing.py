@@ -86,7 +86,7 @@ class Editing(EditSearch):
                 fruitless = Counter({t: count for t, count in fruitless.items() if t.kind != _EDIT})
             if fruitless[turn] >= _PATIENCE:
                 return "no_more_gains"
-            if self.spending.rollouts_left() < self.state.size + 2 * (MOST_HELD_BACK + GUARDS):
+            if self.spending.rollouts_left() < self.state.size + 2 * self._scope:
                 raise OutOfBudget  # No edit could be tested to the end.
             is_stuck = not moves[turn].run(self._begin_round(turn.title))
             fruitless[turn] = fruitless[turn] + 1 if is_stuck else 0
@@ -134,10 +134,16 @@ class Editing(EditSearch):
         # Edits are the likeliest to gain, so they have two turns for each of the others'.
         return min(turns, key=lambda t: fruitless[t] / (1 + (t.kind == _EDIT)), default=None)
 
+    @property
+    def _scope(self) -> int:
+        """About how many examples a new line is checked on: mistakes, and right ones like them."""
+        return min(MOST_HELD_BACK + GUARDS, self.state.size // 2)
+
     def _last_round_cost(self) -> Amount:
         edits = [edit for log in self.state.edits.values() for edit in log.revision]
         scopes = [len(edit.scope) for edit in edits if edit.kind == "add"]
-        coming = 2 * (MOST_HELD_BACK + GUARDS) * bool(self.state.leader)
+        # A lone line is pruned for free: the prompt without it has already run.
+        coming = 2 * self._scope * bool(scopes)
         edited = sum(bool(log.accepted) for log in self.state.edits.values())
         rows = (len(scopes) > 1) / 2 + edited * (edited > 1)
         return self.spending.cost(self.leader) * (

@@ -21,6 +21,7 @@ from tests.house_rules import (
     house_prompt,
     rule,
     rule_writer,
+    team_for,
     tickets,
 )
 from tests.simulation import Scripted, Simulated, questions, skill_of, steady
@@ -254,6 +255,16 @@ def test_mistakes_in_json_are_grouped_by_field():
 def test_no_cap_is_passed_and_the_test_gets_its_due(calls, extra):
     result = search(model=Router(), budget={"calls": calls}, **extra)
     assert (result.usage.calls <= calls, result.test.n >= 10) == (True, True)
+
+
+@pytest.mark.parametrize("calls", [90, 150, 220])
+def test_a_small_cap_still_finds_a_rule_that_decides_most_examples(calls):
+    topics = ["refund", "refund", "refund", "nothing"] * 50
+    rows = [(f"Ticket {n} about {topic}", team_for(topic, n)) for n, topic in enumerate(topics)]
+    given = {"model": Router(0), "proposer": rule_writer(0), "prompt": house_prompt()}
+    result = ape.search(rows, **given, budget={"calls": calls})
+    assert [change.after for change in result.changes] == [rule("refund")]
+    assert result.usage.calls <= calls
 
 
 def test_a_larger_cap_adds_to_the_edits_and_an_interruption_changes_nothing():
