@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import jsonschema
@@ -17,6 +18,11 @@ from ape.cli.main import app
 
 def run(*arguments):
     return CliRunner().invoke(app, arguments)
+
+
+def test_the_version_is_the_projects():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert run("--version").stdout == f"ape {project['version']}\n"
 
 
 def test_from_an_empty_folder_to_an_exported_prompt():
