@@ -1,4 +1,4 @@
-"""Small operations on the text that models write."""
+"""Small operations on text, most of it written by models."""
 
 import re
 from itertools import pairwise
@@ -34,6 +34,10 @@ def split_sentences(text: str) -> tuple[list[str], str]:
     """The complete sentences, each with the space before it, and the unfinished rest."""
     ends = [0, *(found.end() for found in _SENTENCE_END.finditer(text))]
     return [text[a:b] for a, b in pairwise(ends)], text[ends[-1] :]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def clip(text: str, limit: int) -> str:

@@ -10,6 +10,7 @@ from ape.core.errors import RunError
 from ape.core.events import Progress
 from ape.core.options import Options
 from ape.core.prompts import Prompt
+from ape.core.text import counted
 from ape.programs.base import Program
 from ape.table import ScoreTable, Standing
 
@@ -108,7 +109,8 @@ class Race:
         return standings
 
     def _fill(self, runners: Sequence[Prompt], positions: Sequence[int]) -> Progress:
-        title = f"{self.name}: {len(runners)} prompts on {len(positions)} examples"
+        prompts, examples = counted(len(runners), "prompt"), counted(len(positions), "example")
+        title = f"{self.name}: {prompts} on {examples}"
         prompts = {prompt: prompt for prompt in runners}
         progress = self.table.fill(self.program, prompts, positions, title, full=False)
         self.table.check_for_outage()

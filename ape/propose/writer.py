@@ -15,7 +15,7 @@ from ape.core.replies import Failure, Generation, total_usage
 from ape.core.requests import GenerateRequest, InfillRequest, Message
 from ape.core.seeds import derive_seed
 from ape.core.templates import fill, slots
-from ape.core.text import split_sentences
+from ape.core.text import counted, split_sentences
 from ape.core.user_prompts import Columns, as_written
 from ape.propose.base import Proposal
 from ape.propose.cleaning import (
@@ -138,7 +138,8 @@ class Writer:
     ) -> list[FoundT]:
         """Send as many of the briefs as the budget allows, and gather what is read from each."""
         briefs = [brief for brief in briefs if self.fits(brief)]
-        progress = Progress(self.on_event, f"{name}: {len(briefs)} proposals", len(briefs))
+        title = f"{name}: {counted(len(briefs), 'proposal')}"
+        progress = Progress(self.on_event, title, len(briefs))
         # A model that reasons can cost a hundred times the guess, so one request shows the price.
         replies = self._ask(briefs[: self.ledger.is_capped and not self.cost], progress)
         fit = self.ledger.room().holds(self.cost or Amount()) * _MOST_OF_THE_BUDGET

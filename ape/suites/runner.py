@@ -18,6 +18,7 @@ from ape.config.loading import ConfigSource
 from ape.core.errors import ApeError, RunError
 from ape.core.events import Event, OnEvent, Progress, ignore_event
 from ape.core.replies import Usage, total_usage
+from ape.core.text import counted
 from ape.report.costs import format_usage
 from ape.suites import tables
 from ape.suites.bbii import chance
@@ -87,7 +88,8 @@ class _Bench:
 
     def work(self) -> BenchResult:
         waiting = [key for key in self._jobs if key not in self._records]
-        self._say(f"{len(self._jobs)} task runs, {len(waiting)} still to do, in {self._folder}.")
+        runs = counted(len(self._jobs), "task run")
+        self._say(f"{runs}, {len(waiting)} still to do, in {self._folder}.")
         progress = Progress(self._on_event, self._config.suite, len(waiting))
         for done, key in enumerate(waiting, 1):
             try:

@@ -115,9 +115,7 @@ def test_a_rejected_line_is_not_tried_again():
     search(proposer=proposer, budget={"calls": 5000}, on_event=events.append)
     asked = [text for text in proposer.texts if "mistakes of one kind" in text]
     assert "did not help:\n- Think of the customer." in asked[-1]
-    later = [
-        e for e in events if e.kind == "start" and re.match(r"Edit [2-9]: \d+ prompts", e.text)
-    ]
+    later = [e for e in events if e.kind == "start" and re.match(r"Edit [2-9]: \d+ prompt", e.text)]
     assert (len(later) > 0, sum(event.total for event in later)) == (True, 0)
 
 
