@@ -44,8 +44,7 @@ class _Running:
 class Scheduler:
     """Finished jobs leave at once and waiting ones take their room.
 
-    Jobs wait in the order of their tokens, so that those with a common prefix run together. When
-    the tree is full, the latest job waits again and later reruns whatever was evicted.
+    When the tree is full, the latest job waits again and later reruns whatever was evicted.
     """
 
     def __init__(
@@ -55,7 +54,7 @@ class Scheduler:
         self._tree, self._odds, self._step_cost = tree, odds, step_cost
         self._batch_tokens = batch_tokens
         self._batch_logits = -(-batch_tokens // 2)
-        self._waiting = deque(sorted(jobs, key=lambda job: job.tokens.tobytes()))
+        self._waiting = deque(_in_order(jobs, tree))
         self._running: list[_Running] = []
 
     def next_step(self) -> Step | None:
@@ -144,6 +143,22 @@ class Scheduler:
             if position >= job.cursor:
                 place = step.logit_rows.setdefault(rows[slot], len(step.logit_rows))
                 step.reads.append((job, position, place))
+
+
+def _in_order(jobs: Iterable[Job], tree: PrefixTree) -> list[Job]:
+    """By their tokens, so that those with a common prefix run together. But a job whose own part
+    the tree mostly holds, as when it goes on from a reply, comes before others can evict that."""
+    first, later = list[Job](), list[Job]()
+    previous, known = np.empty(0, np.intc), list[int]()
+    for job in sorted(jobs, key=lambda job: job.tokens.tobytes()):
+        tokens = np.array(job.tokens)
+        differs = tokens[: len(previous)] != previous[: len(tokens)]
+        shared = int(np.append(differs, True).argmax())
+        del known[shared:]
+        known += tree.match(job.tokens[len(known) :], known[-1] if known else ROOT)
+        (first if len(known) - shared > len(tokens) - len(known) else later).append(job)
+        previous = tokens
+    return first + later
 
 
 def _growth(job: Job) -> int:

@@ -161,6 +161,15 @@ def test_the_leaders_prompt_outlasts_its_challengers():
     assert model.rows_run - before == 1
 
 
+def test_jobs_that_go_on_from_kept_tokens_run_before_those_are_evicted():
+    model, chains = TupleModel(capacity=200, batch_tokens=32), [[n] * 20 for n in range(16)]
+    model.run([ScoreJob(chain, [1], Shape()) for chain in chains])
+    kept, before = sum(len(model.tree.match(chain)) == 20 for chain in chains), model.rows_run
+    model.run([ScoreJob([*chain, 99], [1], Shape()) for chain in chains])
+    saved = 21 * len(chains) - (model.rows_run - before)
+    assert saved >= 20 * kept / 2 > 0  # Some have to make way for the new tokens.
+
+
 def test_rows_under_a_long_prefix_attend_to_it_at_once():
     model = TupleModel(capacity=999, batch_tokens=999)
     model.sizing = BlockSizing(20, 9999, 99999, 999, trunk_cost=100)
