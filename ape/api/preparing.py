@@ -221,7 +221,7 @@ def _writer(
 ) -> Writer:
     shared: dict[str, Any] = {"ledger": run.ledger, "on_event": tell, "blank": problem.blank}
     if config.find == "trigger":
-        options = trigger_options(config.propose)
+        options = trigger_options(config.propose, as_in_paper=config.preset == "paper")
         return TriggerWriter(proposer, options, config.seed, config.description, **shared)
     about = config.description.strip() and f"The task: {config.description.strip()}"
     in_use = clip(problem.baseline.instruction.strip(), _LONGEST_CONTEXT)

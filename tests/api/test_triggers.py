@@ -57,6 +57,22 @@ def test_the_likeliest_trigger_for_correct_chains_wins():
     assert ape.SearchResult.load(result.folder).best.render(question) == expected
 
 
+@pytest.mark.parametrize("preset", [{}, {"preset": "paper"}])
+def test_a_trigger_names_nothing_of_the_question_that_suggested_it(preset):
+    class Particular(Reasoner):
+        def _reply(self, prompt, seed):
+            if "The text above" not in prompt:
+                return super()._reply(prompt, seed)
+            thing = re.search(r"boxes of (\w+)", prompt)[1]
+            return f" be thorough with the {thing}." if seed % 2 else " count the boxes."
+
+    rows = [
+        (f"{q} boxes of {chr(97 + n % 26) * (3 + n // 26)}", a) for n, (q, a) in enumerate(SUMS)
+    ]
+    result = ape.search(rows, model=Particular(), find="trigger", **preset)
+    assert [candidate.instruction for candidate in result.candidates] == ["Let's count the boxes."]
+
+
 def test_no_question_is_used_twice():
     model = Reasoner()
     result = ape.search(SUMS, model=model, find="trigger")
