@@ -109,8 +109,8 @@ class Race:
         return standings
 
     def _fill(self, runners: Sequence[Prompt], positions: Sequence[int]) -> Progress:
-        prompts, examples = counted(len(runners), "prompt"), counted(len(positions), "example")
-        title = f"{self.name}: {prompts} on {examples}"
+        who, where = counted(len(runners), "prompt"), counted(len(positions), "example")
+        title = f"{self.name}: {who} on {where}"
         prompts = {prompt: prompt for prompt in runners}
         progress = self.table.fill(self.program, prompts, positions, title, full=False)
         self.table.check_for_outage()
