@@ -9,7 +9,7 @@ import pandas
 import pyarrow
 import pyarrow.parquet
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from ape import Example, InputError
@@ -81,7 +81,12 @@ def test_a_title_above_the_header_is_skipped_and_reported(title):
 )
 def test_any_table_survives_a_round_trip(rows, separator):
     rows = [(text, f"={answer}") for text, answer in rows]
-    assert pairs(read("a.csv", delimited(rows, delimiter=separator))) == rows
+    text = delimited(rows, delimiter=separator)
+    lines = [line for line in text.split("\n") if line.strip()]
+    # With one tab on each line, the same bytes are a longer table written with no quoting.
+    is_ambiguous = len(lines) > len(rows) + 1 and all(line.count("\t") == 1 for line in lines)
+    assume(not is_ambiguous)
+    assert pairs(read("a.csv", text)) == rows
 
 
 @given(st.text('ab,;"\t\n\r{}[]:1', max_size=40), st.sampled_from(["csv", "json", "jsonl"]))
