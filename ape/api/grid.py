@@ -130,7 +130,7 @@ def fill_grid(table: ScoreTable[RowKey], entries: Sequence[Entry]) -> None:
             # A few replies show how much room a prompt needs, so that the rest are paid for once.
             # A program that is broken shows it there too.
             is_unsure = isinstance(program, UserProgram) or (
-                "max_tokens" not in program.task.call and not program.sampler.is_random
+                program.sampler.may_raise_limit and not program.sampler.is_random
             )
             if is_unsure and len(everything) >= _LARGE:
                 table.fill(program, prompts, everything[:_FIRST_BATCH], f"{name}, a start").end()

@@ -52,6 +52,12 @@ def test_the_room_that_a_prompt_needs_is_learnt_once_and_exported():
     assert ape.search(DATA, model=model, proposer="fake:", prompt=THINK).call["max_tokens"] == 512
 
 
+def test_the_room_for_chains_is_learnt_once_though_the_answers_have_a_limit():
+    model = Spy(thinker(400))
+    row = ape.evaluate(THINK, DATA, model=model, strategies="cot", call={"max_tokens": 32}).rows[0]
+    assert (len(model.requests), row.score) == (2 * len(DATA) + 16, 1)
+
+
 def test_a_limit_that_the_server_cannot_hold_is_not_the_prompts_fault():
     row = ape.evaluate(THINK, DATA, model=Spy(thinker(900, context=2000))).rows[0]
     assert (row.score, row.faults) == (1, {})

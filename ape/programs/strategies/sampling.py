@@ -52,6 +52,13 @@ class AnswerSampler:
     def is_random(self) -> bool:
         return bool(self._sampling or self._task.call.get("temperature"))
 
+    @property
+    def may_raise_limit(self) -> bool:
+        """Whether the first call's token limit is APE's own, and so grows for a reply it cuts."""
+        if self._options.reasons:
+            return "reasoning_tokens" not in self._options.model_fields_set
+        return "max_tokens" not in self._task.call
+
     def decoding(self, prompt: Prompt, example: Example | None = None) -> dict[str, Any]:
         """The call settings in force."""
         return self._task.decoding(prompt, example) | self._sampling
@@ -63,7 +70,7 @@ class AnswerSampler:
         requests = [self.first_request(job, seed) for job, seed in draws]
         pairs = [(request, prompt) for request, (prompt, _) in zip(requests, jobs, strict=True)]
         if options.reasons:
-            ceiling = 0 if "reasoning_tokens" in options.model_fields_set else CEILING
+            ceiling = CEILING if self.may_raise_limit else 0
             calls = [Call(request, ("reasoning", prompt), ceiling) for request, prompt in pairs]
             return self._extract(jobs, requests, task.limits.generate(calls, advance))
         if self.is_random:
