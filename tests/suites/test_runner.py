@@ -10,6 +10,7 @@ from ape.cli.main import app
 from ape.config.loading import load_config
 from ape.core.requests import as_text
 from ape.suites.config import BenchConfig
+from ape.suites.trial import FEWEST_TESTED
 from tests.backends.remote.server import Server
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "bench"
@@ -221,6 +222,14 @@ def test_chain_of_thought_sends_kojimas_prompts():
     chain = f"{question}\nA: Let's think step by step."
     assert question.startswith("Q: ")
     assert {chain, f"{chain} be careful.\nTherefore, the answer (arabic numerals) is"} <= {*sent}
+
+
+@pytest.mark.usefixtures("real_data")
+def test_chain_of_thought_tests_a_trigger_in_the_table_alone():
+    result = ape.bench("cot", model="fake:", tasks="multiarith", test_examples=10)
+    [search] = result.folder.rglob("*-search")
+    assert ape.SearchResult.load(search).test.n == FEWEST_TESTED
+    assert {row[1] for row in result.table.rows} == {10}
 
 
 @pytest.mark.usefixtures("real_data")

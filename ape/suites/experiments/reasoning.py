@@ -71,7 +71,7 @@ def run(trial: Trial) -> list[Column]:
     triggers = dict(TRIGGERS)
     for name, changes in config.variants.items():
         own = {"prompt": prompt, "call": call, "strategy": strategy}
-        triggers[name] = trial.search(name, own, changes)[0].instruction
+        triggers[name] = trial.search(name, own, changes, is_tested=False)[0].instruction
     texts = list(dict.fromkeys(triggers.values()))
     strategies = [strategy | {"trigger": escape(text)} for text in texts]
     rows = trial.evaluate([prompt], call=call, strategies=strategies)
