@@ -37,5 +37,5 @@ def describe_serving_cost(test: HeldOutTest) -> str:
         )
     return (
         f"Per 1,000 inputs: {before.tokens:,} tokens before and {after.tokens:,} after "
-        f"({after.tokens / before.tokens - 1:+.0%}){dollars}."
+        f"({after.tokens / before.tokens - 1:+z.0%}){dollars}."
     )

@@ -47,7 +47,7 @@ def verdict_remarks(findings: Findings) -> Iterator[str]:
     if is_open and lengths[0] and lengths[1] is not None:
         yield (
             f"Replies went from {lengths[0]:,.0f} to {lengths[1]:,.0f} characters on average "
-            f"({lengths[1] / lengths[0] - 1:+.0%})."
+            f"({lengths[1] / lengths[0] - 1:+z.0%})."
         )
     if findings.metric == "judge" and findings.changes:
         yield (
