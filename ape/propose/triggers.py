@@ -37,8 +37,10 @@ _BEFORE_EACH = MetaPrompt(
 )
 """Before one chain, a capable model mostly writes the first step of that very problem."""
 _REPEATED_LEAD = re.compile(r"\A\W*(?:A: *)?(?:let['’]s\b|let us\b)?", re.IGNORECASE)
-_NOT_GENERAL = re.compile(r"\d|__|\b(?:missing|blanks?|dots)\b", re.IGNORECASE)
-"""The sentence has begun to solve one question, or speaks of the gap that it was to fill."""
+_NOT_GENERAL = re.compile(r"[\d\[\]<>]|__|\b(?:missing|blanks?|dots)\b", re.IGNORECASE)
+"""The sentence has begun to solve one question, or speaks of the gap, or is a placeholder."""
+_PAST_THE_GAP = re.compile(r"\s*\.{3,}\s*(?!Let\b)[A-Z]")
+"""The model has copied the dots that mark the gap, and begun the chain after them."""
 
 
 class TriggerWriter(Writer):
@@ -53,6 +55,8 @@ class TriggerWriter(Writer):
     def read(self, brief: Brief, reply: Generation) -> str | None:
         if not brief.has_gap:
             return super().read(brief, reply)
+        if _PAST_THE_GAP.match(reply.text):
+            return None
         line = _REPEATED_LEAD.sub("", unwrap(reply.text)).strip().partition("\n")[0]
         sentences, rest = split_sentences(line.replace(":", "."))
         if reply.finish_reason == "refusal" or (not sentences and reply.finish_reason == "length"):

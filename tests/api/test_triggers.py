@@ -11,6 +11,7 @@ from ape.core.templates import escape, fill
 SUMS = [(f"{a} and {b}", str(a + b)) for a in range(10, 18) for b in range(20, 30)]
 GAPS = [" guess. Then", " add 3 to 4.", " Let's be thorough: first", " hurry.", "", " rest."]
 GAPS += [" find the missing words.", " ____ it out."]
+GAPS += [" ... [first words here]", " <opening>", " ... In sum, it is done.", " ... Let's rest."]
 
 
 class Reasoner(ape.Backend):
